@@ -1,0 +1,1 @@
+"""Who may do what: workspaces, keys, admission, quotas and the audit trail."""

@@ -1,0 +1,17 @@
+"""Who is acting, as the services see it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    kind: str
+    """`api_key`, `operator`, `employee`, `trigger` or `scheduler`."""
+    id: str
+    surface: str
+    """`mcp`, `rest`, `a2a`, `console`, `cli` or `system`."""
+    may_author: bool
+    """Whether the actor may write workflows. If not, its values must never become command text."""
+
+
+OPERATOR = Actor("operator", "operator", "cli", may_author=True)

@@ -1,0 +1,67 @@
+"""The audit trail: changes, executions and refusals. It holds no spec, page text or parameter value."""
+
+import secrets
+import time
+from collections.abc import Iterator
+
+from shiftdesk import telemetry
+from shiftdesk.access.actor import Actor
+from shiftdesk.aws.table import Key, Row
+from shiftdesk.backend import Backend
+from shiftdesk.clock import DAY, month_of, rfc3339
+from shiftdesk.errors import Unavailable
+
+RETENTION_DAYS = 400
+_FIELD_LENGTH = 300
+
+
+def record(
+    backend: Backend,
+    workspace_id: str,
+    actor: Actor,
+    action: str,
+    result: str = "succeeded",
+    **fields: object,
+) -> None:
+    """Store one event. `action` names the effect (`dag_create`); `result` may be `failed` or `denied`.
+
+    The effect has happened by now, so a failed write must not fail the call: the log line remains.
+    """
+    now = backend.clock()
+    event = {
+        "time": rfc3339(now),
+        "action": action,
+        "result": result,
+        "source": actor.surface,
+        "surface": actor.surface,
+        "credential_type": actor.kind,
+        "credential_id": actor.id,
+        "correlation_id": telemetry.correlation_id.get(),
+    }
+    given = {
+        name: value[:_FIELD_LENGTH] if isinstance(value, str) else value
+        for name, value in fields.items()
+        if value is not None
+    }
+    telemetry.log("audit", workspace_id=workspace_id, event=event | given)
+    key = Key(_partition(workspace_id, month_of(now)), f"{now:017.6f}#{secrets.token_hex(4)}")
+    try:
+        backend.table.put(key, {"event": event | given, "ttl": int(now) + RETENTION_DAYS * DAY})
+    except Unavailable:
+        telemetry.measure("audit", {"Unstored": 1})
+
+
+def events(backend: Backend, workspace_id: str, before: str | None = None) -> Iterator[Row]:
+    """Events, newest first. Each has an `id`, which `before` takes to continue."""
+    now = backend.clock()
+    today = time.gmtime(now)
+    for back in range(RETENTION_DAYS // 28 + 1):
+        year, month = divmod(today.tm_year * 12 + today.tm_mon - 1 - back, 12)
+        partition = _partition(workspace_id, f"{year}-{month + 1:02}")
+        for row in backend.table.query(partition, high=before, descending=True, page=200):
+            if row["sk"] != before and row["ttl"] > now:
+                yield {"id": row["sk"], **row["event"]}
+
+
+def _partition(workspace_id: str, month: str) -> str:
+    return f"audit#{workspace_id}#{month}"

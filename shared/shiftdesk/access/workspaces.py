@@ -1,0 +1,122 @@
+"""Workspaces, the unit of isolation.
+
+The workspace's row is also where its call count and its content heads (the wiki's and the workflow
+catalog's current versions) live, so the write that spends quota returns all that a call needs. That
+makes it a busy row: keep it small, and out of transactions.
+"""
+
+import re
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+from shiftdesk.access.tiers import DEFAULT_TIER, TIERS, Tier
+from shiftdesk.aws.table import ConditionFailed, Key, Row, Write
+from shiftdesk.backend import Backend
+from shiftdesk.errors import Conflict, InvalidInput, NotFound
+
+DEFAULT_QUOTA = 100_000
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_RESERVED = ("all", "default", "global")
+_DIRECTORY = "workspaces"
+
+
+@dataclass(frozen=True, slots=True)
+class Workspace:
+    """The workspace's row as it was when read. Read it again for each request or tool call."""
+
+    row: Row
+
+    @property
+    def id(self) -> str:
+        return str(self.row["id"])
+
+    @property
+    def name(self) -> str:
+        return str(self.row["name"])
+
+    @property
+    def key(self) -> Key:
+        return Key.of(self.row)
+
+    @property
+    def tier(self) -> Tier:
+        return TIERS[self.row["tier"]]
+
+    @property
+    def timezone(self) -> str:
+        """The zone of schedules that name none."""
+        return str(self.row.get("timezone", "UTC"))
+
+    @property
+    def suspended(self) -> bool:
+        return bool(self.row.get("suspended"))
+
+
+def key_of(workspace_id: str) -> Key:
+    return Key(f"workspace#{workspace_id}", "workspace")
+
+
+def is_name(text: str) -> bool:
+    return bool(_NAME.fullmatch(text)) and text.lower() not in _RESERVED
+
+
+def create(backend: Backend, name: str) -> Workspace:
+    if not is_name(name):
+        raise InvalidInput(
+            f"{name!r} cannot name a workspace. Use 1 to 64 ASCII letters, digits, '_' or '-', "
+            f"other than {', '.join(_RESERVED)}.",
+            field="name",
+        )
+    if not (backend.settings.tenant_isolation or backend.settings.local) and directory(backend):
+        raise Conflict("Tenant isolation is off, so this stack holds one workspace. Deploy another stack.")
+    workspace_id = str(uuid.uuid4())
+    key, now = key_of(workspace_id), int(backend.clock())
+    row = {"id": workspace_id, "name": name, "tier": DEFAULT_TIER, "quota": DEFAULT_QUOTA}
+    row |= {"created_at": now, "active_at": now}
+    try:
+        backend.table.transact(
+            Write("Put", Key(_DIRECTORY, name), {"id": workspace_id}, where="attribute_not_exists(pk)"),
+            Write("Put", key, row),
+        )
+    except ConditionFailed:
+        raise Conflict(f"A workspace named {name!r} exists already.", field="name") from None
+    return Workspace(row | key._asdict())
+
+
+def get(backend: Backend, workspace_id: str) -> Workspace:
+    row = backend.table.get(key_of(workspace_id))
+    if row is None:
+        raise missing()
+    return Workspace(row)
+
+
+def named(backend: Backend, name: str) -> Workspace:
+    """For the operator: a caller with a key resolves names through that key."""
+    entry = backend.table.get(Key(_DIRECTORY, name)) if is_name(name) else None
+    if entry is None:
+        raise NotFound(f"No workspace is named {name!r}. `shiftdesk workspace list` shows them.")
+    return get(backend, entry["id"])
+
+
+def directory(backend: Backend) -> dict[str, str]:
+    """Every workspace's id by its name."""
+    return {row["sk"]: row["id"] for row in backend.table.query(_DIRECTORY)}
+
+
+def update(backend: Backend, workspace_id: str, **attributes: Any) -> Workspace:
+    """Set attributes of the row; None removes one."""
+    sets = ", ".join(f"#{name} = :{name}" for name, value in attributes.items() if value is not None)
+    removals = ", ".join(f"#{name}" for name, value in attributes.items() if value is None)
+    expression = f"{sets and 'SET ' + sets} {removals and 'REMOVE ' + removals}".strip()
+    try:
+        row = backend.table.update(
+            key_of(workspace_id), expression, where="attribute_exists(pk)", **attributes
+        )
+    except ConditionFailed:
+        raise missing() from None
+    return Workspace(row)
+
+
+def missing() -> NotFound:
+    return NotFound("No such workspace. Check the URL, and that the key lists this workspace.")

@@ -1,0 +1,1 @@
+"""Thin wrappers over the AWS services. Each raises `Unavailable` when its service fails."""

@@ -1,0 +1,78 @@
+"""AWS clients, made on first use: each costs a cold start tens of milliseconds."""
+
+from collections.abc import Callable
+from threading import Lock
+from typing import Any
+
+import botocore.session
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from shiftdesk import telemetry
+from shiftdesk.errors import Unavailable
+
+_COMMON: dict[str, Any] = {
+    "connect_timeout": 3,
+    "read_timeout": 10,
+    "retries": {"mode": "standard", "total_max_attempts": 3},
+    "max_pool_connections": 64,
+    "tcp_keepalive": True,
+    # The wrappers build every request, and the service checks it again.
+    "parameter_validation": False,
+}
+_BY_SERVICE: dict[str, dict[str, Any]] = {
+    # A retried invoke could repeat a tool call or start a second runner.
+    "lambda": {"retries": {"total_max_attempts": 1}, "read_timeout": 900},
+    "s3": {"signature_version": "s3v4", "read_timeout": 30},
+    "sqs": {"read_timeout": 30},
+}
+
+
+class Refused(Exception):
+    """The service answered with an error code that the caller said it expects."""
+
+    def __init__(self, code: str, response: dict[str, Any]) -> None:
+        super().__init__(code)
+        self.code = code
+        self.response = response
+
+
+class Clients:
+    """`connection` goes to `create_client`: the region, and in local mode endpoint and credentials."""
+
+    def __init__(self, session: botocore.session.Session | None = None, **connection: Any) -> None:
+        self._session = session or botocore.session.Session()
+        self._connection = connection
+        self._clients: dict[str, Any] = {}
+        self._lock = Lock()
+        self.observers: list[Callable[[str, str], None]] = []
+        """Called with the service and operation before each round trip."""
+
+    def client(self, service: str) -> Any:
+        if service not in self._clients:
+            with self._lock:
+                if service not in self._clients:
+                    config = Config(**_COMMON | _BY_SERVICE.get(service, {}))
+                    self._clients[service] = self._session.create_client(
+                        service, config=config, **self._connection
+                    )
+        return self._clients[service]
+
+    def call(self, service: str, operation: str, expected: tuple[str, ...] = (), /, **request: Any) -> Any:
+        """One round trip. An error code in `expected` raises `Refused`; any other, `Unavailable`."""
+        for observe in self.observers:
+            observe(service, operation)
+        try:
+            return getattr(self.client(service), operation)(**request)
+        except ClientError as error:
+            cause = error.response.get("Error", {}).get("Code", "")
+            if cause in expected:
+                raise Refused(cause, dict(error.response)) from None
+            raise unavailable(service, operation, cause) from error
+        except BotoCoreError as error:
+            raise unavailable(service, operation, type(error).__name__) from error
+
+
+def unavailable(service: str, operation: str, cause: str) -> Unavailable:
+    telemetry.log("aws call failed", aws_service=service, aws_operation=operation, cause=cause)
+    return Unavailable(f"The back end is unavailable ({service}: {cause}). Retry shortly.")

@@ -1,0 +1,228 @@
+"""The one DynamoDB table.
+
+A partition key is `<kind>#<workspace id>[#…]`, so that IAM can grant by kind and a workspace's rows
+can be found. A row with `ttl` expires some time after it. A row joins a sparse index, which lags the
+table, by carrying its two keys; both indexes project only `summary`:
+
+- `due` (`due`, `due_at`): work for the tick, by kind and Unix time.
+- `list` (`list`, `list_at`): listings, by a text that sorts.
+
+In expressions `#name` is the attribute `name`, and `:name` is the keyword argument `name`.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from shiftdesk.aws.clients import Clients, Refused, unavailable
+
+Row = dict[str, Any]
+
+_CONDITION_FAILED = ("ConditionalCheckFailedException",)
+_KEY_NAMES = {None: ("pk", "sk"), "due": ("due", "due_at"), "list": ("list", "list_at")}
+
+
+class Key(NamedTuple):
+    pk: str
+    sk: str
+
+    @classmethod
+    def of(cls, row: Row) -> "Key":
+        return cls(row["pk"], row["sk"])
+
+
+class ConditionFailed(Exception):
+    """A write's `where` did not hold. `row` is what was there, if anything.
+
+    The SDK retries a write whose reply was lost, so `row` may be the caller's own write.
+    """
+
+    def __init__(self, row: Row | None) -> None:
+        super().__init__("the condition did not hold")
+        self.row = row
+
+
+class Write(NamedTuple):
+    """One part of a transaction."""
+
+    action: Literal["Put", "Update", "Delete", "ConditionCheck"]
+    key: Key
+    row: Row | None = None
+    expression: str | None = None
+    where: str | None = None
+    values: Row | None = None
+
+
+class Table:
+    def __init__(self, clients: Clients, name: str) -> None:
+        self._clients = clients
+        self._name = name
+        self.listeners: list[Callable[[Key], None]] = []
+        """Told of this process's writes, so that local mode wakes a waiter without polling."""
+
+    def get(self, key: Key, *attributes: str) -> Row | None:
+        """A strongly consistent read of the row, or of some of its attributes."""
+        request = _expressions({}, ProjectionExpression=", ".join(f"#{name}" for name in attributes))
+        reply = self._call("get_item", Key=_key(key), ConsistentRead=True, **request)
+        return _decode_row(reply["Item"]) if "Item" in reply else None
+
+    def put(self, key: Key, row: Row, /, *, where: str | None = None, **values: Any) -> None:
+        self._write("put_item", Write("Put", key, row, None, where, values))
+
+    def update(self, key: Key, expression: str, /, *, where: str | None = None, **values: Any) -> Row:
+        """The whole row after the update."""
+        write = Write("Update", key, None, expression, where, values)
+        return _decode_row(self._write("update_item", write, ReturnValues="ALL_NEW")["Attributes"])
+
+    def delete(self, key: Key, /, *, where: str | None = None, **values: Any) -> None:
+        self._write("delete_item", Write("Delete", key, None, None, where, values))
+
+    def transact(self, *writes: Write) -> None:
+        """All of the writes or none. Keep busy rows out: any write to one conflicts with this."""
+        items = [{write.action: {"TableName": self._name, **_request(write)}} for write in writes]
+        try:
+            self._clients.call(
+                "dynamodb", "transact_write_items", ("TransactionCanceledException",), TransactItems=items
+            )
+        except Refused as refusal:
+            for reason in refusal.response.get("CancellationReasons", []):
+                if reason.get("Code") == "ConditionalCheckFailed":
+                    raise _failure(reason) from None
+            raise unavailable("dynamodb", "transact_write_items", refusal.code) from None
+        for write in writes:
+            self._announce(write.key)
+
+    def query(
+        self,
+        partition: str,
+        *,
+        index: Literal["due", "list"] | None = None,
+        prefix: str | None = None,
+        low: str | float | None = None,
+        high: str | float | None = None,
+        descending: bool = False,
+        page: int | None = None,
+    ) -> Iterator[Row]:
+        """Rows by sort key, fetched `page` at a time as they are consumed. Bounds are inclusive."""
+        hash_key, sort_key = _KEY_NAMES[index]
+        condition = f"#{hash_key} = :partition"
+        if prefix:
+            condition += f" AND begins_with(#{sort_key}, :prefix)"
+        elif low is not None and high is not None:
+            condition += f" AND #{sort_key} BETWEEN :low AND :high"
+        elif low is not None:
+            condition += f" AND #{sort_key} >= :low"
+        elif high is not None:
+            condition += f" AND #{sort_key} <= :high"
+        values = {"partition": partition, "prefix": prefix, "low": low, "high": high}
+        request = _expressions(values, KeyConditionExpression=condition)
+        request |= {"IndexName": index} if index else {"ConsistentRead": True}
+        request |= {"Limit": page} if page else {}
+        return self._pages("query", ScanIndexForward=not descending, **request)
+
+    def scan(self, where: str | None = None, /, **values: Any) -> Iterator[Row]:
+        """Every row that matches. It reads the whole table: for the operator's commands only."""
+        return self._pages("scan", ConsistentRead=True, **_expressions(values, FilterExpression=where))
+
+    def _pages(self, operation: str, **request: Any) -> Iterator[Row]:
+        while True:
+            reply = self._call(operation, **request)
+            yield from map(_decode_row, reply["Items"])
+            if "LastEvaluatedKey" not in reply:
+                return
+            request["ExclusiveStartKey"] = reply["LastEvaluatedKey"]
+
+    def _write(self, operation: str, write: Write, **extra: Any) -> Any:
+        try:
+            reply = self._call(operation, **_request(write), **extra)
+        except Refused as refusal:
+            raise _failure(refusal.response) from None
+        self._announce(write.key)
+        return reply
+
+    def _call(self, operation: str, **request: Any) -> Any:
+        return self._clients.call("dynamodb", operation, _CONDITION_FAILED, TableName=self._name, **request)
+
+    def _announce(self, key: Key) -> None:
+        for listener in self.listeners:
+            listener(key)
+
+
+def _failure(response: Row) -> ConditionFailed:
+    return ConditionFailed(_decode_row(response["Item"]) if response.get("Item") else None)
+
+
+def _request(write: Write) -> Row:
+    request = _expressions(
+        write.values or {}, UpdateExpression=write.expression, ConditionExpression=write.where
+    )
+    if write.where:
+        request["ReturnValuesOnConditionCheckFailure"] = "ALL_OLD"
+    if write.row is None:
+        request["Key"] = _key(write.key)
+    else:
+        request["Item"] = {name: _encode(value) for name, value in write.row.items()} | _key(write.key)
+    return request
+
+
+def _expressions(values: Row, **expressions: str | None) -> Row:
+    """The expressions with exactly the names and values they use: DynamoDB refuses spare ones."""
+    request: Row = {field: text for field, text in expressions.items() if text}
+    names, placeholders = _placeholders(" ".join(request.values()))
+    if names:
+        request["ExpressionAttributeNames"] = {f"#{name}": name for name in names}
+    if placeholders:
+        request["ExpressionAttributeValues"] = {f":{name}": _encode(values[name]) for name in placeholders}
+    return request
+
+
+@lru_cache(maxsize=256)
+def _placeholders(text: str) -> tuple[list[str], list[str]]:
+    return re.findall(r"#(\w+)", text), re.findall(r":(\w+)", text)
+
+
+def _key(key: Key) -> Row:
+    return {"pk": {"S": key.pk}, "sk": {"S": key.sk}}
+
+
+# boto3's own converter refuses floats and returns Decimals, at several times the cost.
+def _encode(value: Any) -> Row:
+    match value:
+        case str():
+            return {"S": value}
+        case bool():
+            return {"BOOL": value}
+        case int() | float():
+            return {"N": str(value)}
+        case bytes():
+            return {"B": value}
+        case None:
+            return {"NULL": True}
+        case dict():
+            return {"M": {name: _encode(item) for name, item in value.items()}}
+        case set() | frozenset():
+            return {"SS": sorted(value)}
+        case _:
+            return {"L": [_encode(item) for item in value]}
+
+
+def _decode(value: Row) -> Any:
+    ((kind, content),) = value.items()
+    match kind:
+        case "N":
+            return int(content) if content.lstrip("-").isdigit() else float(content)
+        case "M":
+            return _decode_row(content)
+        case "L":
+            return [_decode(item) for item in content]
+        case "SS":
+            return set(content)
+        case "NULL":
+            return None
+        case _:
+            return content
+
+
+def _decode_row(item: Row) -> Row:
+    return {name: _decode(value) for name, value in item.items()}

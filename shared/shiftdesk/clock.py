@@ -1,0 +1,25 @@
+"""Times are Unix seconds inside and RFC 3339 on the wire."""
+
+import time
+from collections.abc import Callable
+
+Clock = Callable[[], float]
+
+MINUTE = 60
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+
+def rfc3339(moment: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
+
+
+def month_of(moment: float) -> str:
+    """The UTC calendar month, as `2027-01`."""
+    return time.strftime("%Y-%m", time.gmtime(moment))
+
+
+def next_month(moment: float) -> str:
+    """When the next UTC calendar month begins, in RFC 3339."""
+    now = time.gmtime(moment)
+    return f"{now.tm_year + now.tm_mon // 12}-{now.tm_mon % 12 + 1:02}-01T00:00:00Z"

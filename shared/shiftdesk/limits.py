@@ -1,0 +1,20 @@
+"""Size limits that hold for every workspace. Input past one is refused with its name."""
+
+KB = 1024
+MB = 1024 * KB
+GB = 1024 * MB
+
+REQUEST_BYTES = 4 * MB
+NESTING = 64
+WORKFLOW_BYTES = 512 * KB
+WORKFLOW_STEPS = 1000
+PAGE_BYTES = 1 * MB
+FILE_BYTES = 100 * MB
+WORKING_FILES_BYTES = 256 * MB
+STEP_LOG_BYTES = 2 * GB
+CHILD_DEPTH = 8
+CHILDREN_PER_ROOT = 10_000
+
+# Lambda returns at most 6 MB. A tool result carries its data twice, once as indented text inside
+# a JSON string, and the body may travel in base64. Measure data as compact JSON against this.
+REPLY_DATA_BYTES = 1400 * KB

@@ -1,0 +1,45 @@
+"""Deployment settings. Each field is read from `SHIFTDESK_<FIELD>`; none is a secret."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    stack: str = "shiftdesk"
+    """Prefix of function names and of SSM parameters."""
+    table: str = ""
+    bucket: str = ""
+    runs_queue: str = ""
+    turns_queue: str = ""
+    control_url: str = ""
+    """Where a runner reports."""
+    public_url: str = ""
+    """The base of links that people open. Empty: taken from the request."""
+    allowed_hosts: str = ""
+    """Comma-separated `Host` names. Empty: any, since API Gateway has routed by it already."""
+    allowed_origins: str = ""
+    """Comma-separated origins that a browser may call from, besides the endpoint's own."""
+    streaming: bool = True
+    """False behind a buffered route: no subscriptions, and waits end within its 29 seconds."""
+    tenant_isolation: bool = True
+    """Whether the runner is invoked with the workspace as its Lambda tenant id."""
+    local: bool = False
+    model: str = ""
+    """A pydantic-ai model name. Empty: the employee is not ready unless its workspace names one."""
+    leg_seconds: float = 240.0
+    """A leg starts no step after this long."""
+    leg_limit_seconds: float = 870.0
+    """A step still running this long after its leg began fails. Lambda stops at 900."""
+    max_legs: int = 200
+    """Legs running at once over all workspaces."""
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str]) -> "Settings":
+        values: dict[str, Any] = {}
+        for field in fields(cls):
+            if text := environment.get(f"SHIFTDESK_{field.name.upper()}"):
+                kind: Any = field.type
+                values[field.name] = text.lower() in ("1", "true") if kind is bool else kind(text)
+        return cls(**values)
