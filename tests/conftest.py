@@ -1,0 +1,70 @@
+"""Fixtures for every suite: `backend` is moto in this process, `server` is a real `shiftdesk serve`."""
+
+import copy
+import os
+
+import botocore.session
+import pytest
+
+from shiftdesk.access import workspaces
+from shiftdesk.aws.clients import Clients
+from shiftdesk.backend import Backend
+from shiftdesk.local import template
+from shiftdesk.settings import Settings
+from tests.support.fakes import FakeClock
+
+# Nothing listens on the discard port: a call that escapes moto fails here and reaches no account.
+NOWHERE = "http://127.0.0.1:9"
+
+
+def pytest_configure():
+    for name in [name for name in os.environ if name.startswith(("AWS_", "SHIFTDESK_"))]:
+        del os.environ[name]
+    os.environ.update(
+        AWS_ACCESS_KEY_ID="testing",
+        AWS_SECRET_ACCESS_KEY="testing",
+        AWS_DEFAULT_REGION="us-east-1",
+        AWS_ENDPOINT_URL=NOWHERE,
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        AWS_EC2_METADATA_DISABLED="true",
+        SAM_CLI_TELEMETRY="0",
+    )
+
+
+def _address_to_moto(request, event_name, **_):
+    """moto picks the service by host name, so it is shown a renamed copy of each request."""
+    from moto.core.models import botocore_stubber
+
+    renamed = copy.copy(request)
+    service = event_name.split(".")[1]
+    renamed.url = request.url.replace(NOWHERE, f"https://{service}.us-east-1.amazonaws.com")
+    return botocore_stubber(event_name, renamed)
+
+
+@pytest.fixture
+def clock():
+    return FakeClock()
+
+
+@pytest.fixture(scope="session")
+def aws_session():
+    """Shared, because a botocore session parses each service's model once."""
+    session = botocore.session.Session()
+    session.register("before-send", _address_to_moto)
+    return session
+
+
+@pytest.fixture
+def backend(aws_session, clock):
+    """An empty back end. moto is not safe under threads: races need `server.backend`."""
+    from moto import mock_aws
+
+    with mock_aws(config={"core": {"reset_boto3_session": False}}):
+        clients = Clients(aws_session)
+        yield Backend(Settings(**template.create_resources(clients)), clients, clock=clock)
+
+
+@pytest.fixture
+def workspace(backend):
+    return workspaces.create(backend, "acme")
