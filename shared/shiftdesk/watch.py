@@ -7,9 +7,10 @@ A watchable row carries:
 - `progress`: optionally, a short line for people, such as `3 of 5 steps done`.
 """
 
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from shiftdesk.aws.table import Key, Table
+from shiftdesk.aws.table import Key, Row, Table
 
 
 class Watch(NamedTuple):
@@ -30,7 +31,14 @@ class Sighting(NamedTuple):
     progress: str
 
 
-def look(table: Table, key: Key) -> Sighting | None:
-    """The row's state, or None when it is gone."""
-    row = table.get(key, "pk", "signal", "settled", "progress")
-    return Sighting(row.get("signal", 0), row.get("settled"), row.get("progress", "")) if row else None
+ABSENT = Sighting(-1, None, "")
+
+
+def look(table: Table, keys: Collection[Key]) -> dict[Key, Sighting]:
+    """Each row's state, in one round trip."""
+    rows = table.get_many(keys, "signal", "settled", "progress")
+    return {key: sighting_of(rows[key]) if key in rows else ABSENT for key in keys}
+
+
+def sighting_of(row: Row) -> Sighting:
+    return Sighting(row.get("signal", 0), row.get("settled"), row.get("progress", ""))

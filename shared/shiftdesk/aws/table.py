@@ -11,7 +11,7 @@ In expressions `#name` is the attribute `name`, and `:name` is the keyword argum
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -58,8 +58,8 @@ class Table:
     def __init__(self, clients: Clients, name: str) -> None:
         self._clients = clients
         self._name = name
-        self.listeners: list[Callable[[Key], None]] = []
-        """Told of this process's writes, so that local mode wakes a waiter without polling."""
+        self.listeners: list[Callable[[Key, Row], None]] = []
+        """Told of each row that this process writes, so that local mode wakes a waiter without polling."""
 
     def get(self, key: Key, *attributes: str) -> Row | None:
         """A strongly consistent read of the row, or of some of its attributes."""
@@ -67,13 +67,29 @@ class Table:
         reply = self._call("get_item", Key=_key(key), ConsistentRead=True, **request)
         return _decode_row(reply["Item"]) if "Item" in reply else None
 
+    def get_many(self, keys: Iterable[Key], *attributes: str) -> dict[Key, Row]:
+        """Those of the rows that exist, strongly consistent, a hundred to a round trip."""
+        names = ("pk", "sk", *attributes) if attributes else ()
+        request = _expressions({}, ProjectionExpression=", ".join(f"#{name}" for name in names))
+        wanted = [_key(key) for key in dict.fromkeys(keys)]
+        rows: list[Row] = []
+        while wanted:
+            batch = {self._name: {"Keys": wanted[:100], "ConsistentRead": True, **request}}
+            reply = self._clients.call("dynamodb", "batch_get_item", RequestItems=batch)
+            rows += map(_decode_row, reply["Responses"].get(self._name, []))
+            wanted = reply.get("UnprocessedKeys", {}).get(self._name, {}).get("Keys", []) + wanted[100:]
+        return {Key.of(row): row for row in rows}
+
     def put(self, key: Key, row: Row, /, *, where: str | None = None, **values: Any) -> None:
         self._write("put_item", Write("Put", key, row, None, where, values))
+        self._announce(key, row)
 
     def update(self, key: Key, expression: str, /, *, where: str | None = None, **values: Any) -> Row:
         """The whole row after the update."""
         write = Write("Update", key, None, expression, where, values)
-        return _decode_row(self._write("update_item", write, ReturnValues="ALL_NEW")["Attributes"])
+        row = _decode_row(self._write("update_item", write, ReturnValues="ALL_NEW")["Attributes"])
+        self._announce(key, row)
+        return row
 
     def delete(self, key: Key, /, *, where: str | None = None, **values: Any) -> None:
         self._write("delete_item", Write("Delete", key, None, None, where, values))
@@ -91,7 +107,7 @@ class Table:
                     raise _failure(reason) from None
             raise unavailable("dynamodb", "transact_write_items", refusal.code) from None
         for write in writes:
-            self._announce(write.key)
+            self._announce(write.key, write.row or {})
 
     def query(
         self,
@@ -135,18 +151,16 @@ class Table:
 
     def _write(self, operation: str, write: Write, **extra: Any) -> Any:
         try:
-            reply = self._call(operation, **_request(write), **extra)
+            return self._call(operation, **_request(write), **extra)
         except Refused as refusal:
             raise _failure(refusal.response) from None
-        self._announce(write.key)
-        return reply
 
     def _call(self, operation: str, **request: Any) -> Any:
         return self._clients.call("dynamodb", operation, _CONDITION_FAILED, TableName=self._name, **request)
 
-    def _announce(self, key: Key) -> None:
+    def _announce(self, key: Key, row: Row) -> None:
         for listener in self.listeners:
-            listener(key)
+            listener(key, row)
 
 
 def _failure(response: Row) -> ConditionFailed:

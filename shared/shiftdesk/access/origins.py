@@ -1,0 +1,31 @@
+"""Host and Origin checks, which stop a web page from calling the server as its visitor."""
+
+from urllib.parse import urlsplit
+
+from shiftdesk.errors import Forbidden
+from shiftdesk.settings import Settings
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def check(settings: Settings, host: str | None, origin: str | None) -> None:
+    """A request without an Origin is not from a browser, and passes."""
+    hosts = [_hostname(f"//{name}") or name for name in _listed(settings.allowed_hosts)]
+    if hosts and _hostname(f"//{host}") not in hosts:
+        raise Forbidden("This Host is not served here. Use the address that the server printed.")
+    if origin is None or origin.lower() in _listed(settings.allowed_origins):
+        return
+    own = origin.lower().partition("://")[2] == (host or "").lower()
+    if not own and not (settings.local and _hostname(origin) in _LOOPBACK):
+        raise Forbidden("This Origin is not allowed. The operator can add it to SHIFTDESK_ALLOWED_ORIGINS.")
+
+
+def _listed(text: str) -> list[str]:
+    return [entry.strip().rstrip("/").lower() for entry in text.split(",") if entry.strip()]
+
+
+def _hostname(url: str) -> str | None:
+    try:
+        return urlsplit(url).hostname
+    except ValueError:
+        return None

@@ -1,0 +1,34 @@
+"""Ready-to-paste settings for MCP clients."""
+
+import json
+import shlex
+
+
+def endpoint(base_url: str, workspace_id: str) -> str:
+    return f"{base_url.rstrip('/')}/api/v1/workspaces/{workspace_id}/mcp"
+
+
+def snippets(url: str, key: str) -> dict[str, str]:
+    """The text to paste for the MCP endpoint `url`, under the name of its client."""
+    header = f"Authorization: Bearer {key}"
+    arguments = {"action": "start", "name": "hello", "wait": True}
+    call = {"name": "dagu_execute", "arguments": arguments}
+    request = json.dumps(
+        {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}, separators=(",", ":")
+    )
+    # The header's value comes from the environment because a space in `args` breaks on Windows.
+    bridge = ["-y", "mcp-remote", url, "--header", "Authorization:${AUTH}", "--no-oauth"]
+    desktop = {
+        "command": "npx",
+        "args": [*bridge, "--transport", "http-only"],
+        "env": {"AUTH": f"Bearer {key}"},
+    }
+    return {
+        "curl": shlex.join(
+            ["curl", "-s", url, "-H", header, "-H", "Content-Type: application/json", "-d", request]
+        ),
+        "Claude Code": shlex.join(
+            ["claude", "mcp", "add", "--transport", "http", "shiftdesk", url, "--header", header]
+        ),
+        "Claude Desktop": json.dumps({"mcpServers": {"shiftdesk": desktop}}, indent=2),
+    }

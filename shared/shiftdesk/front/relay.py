@@ -1,0 +1,164 @@
+"""Passing a request to its method function, and waiting where the reply asks for it."""
+
+import base64
+import time
+from collections.abc import AsyncIterator
+from typing import Any, NamedTuple
+
+import orjson
+
+from shiftdesk.aws.functions import Event
+from shiftdesk.backend import Backend
+from shiftdesk.errors import Unavailable
+from shiftdesk.front import threads
+from shiftdesk.front.watcher import Watcher
+from shiftdesk.mcp import eras, routes, wire
+from shiftdesk.mcp.http import EVENT_STREAM, JSON, body_of
+from shiftdesk.mcp.wire import RpcError
+from shiftdesk.watch import Watch
+
+KEEP_ALIVE_SECONDS = 10
+_COMMENT = b": keep-alive\n\n"
+
+
+class Outgoing(NamedTuple):
+    status: int
+    headers: dict[str, str]
+    body: bytes | AsyncIterator[bytes]
+
+
+def with_body(event: Event, body: bytes) -> Event:
+    # As JSON text, escaped Korean would grow past Lambda's 6 MB.
+    return {**event, "body": base64.b64encode(body).decode(), "isBase64Encoded": True}
+
+
+class Relay:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._watcher = Watcher(backend)
+
+    async def direct(self, function: str, event: Event) -> Outgoing:
+        """As API Gateway serves a method's own route: the reply comes at once."""
+        return _whole(await threads.run(self._backend.functions.call, function, event))
+
+    async def post(self, event: Event, body: bytes) -> Outgoing:
+        try:
+            message = wire.parse(body)
+        except RpcError:
+            message = None  # The function refuses it, after checking the key.
+        return await self.forward(_function_for(message), with_body(event, body), message)
+
+    async def forward(self, function: str, event: Event, message: Any = None) -> Outgoing:
+        reply = await self._invoke(function, event)
+        headers = reply["headers"]
+        if reply.get("split"):
+            return await self._batch(event, message, headers)
+        if "wait" not in reply:
+            return _whole(reply)
+        steps = self._follow(function, event, reply)
+        if headers["Content-Type"] == EVENT_STREAM:
+            return Outgoing(200, headers, _as_event_stream(reply, steps))
+        if not self._backend.settings.streaming:
+            return _whole(await _last(reply, steps))
+        token = _progress_token(message)
+        if token is not None and EVENT_STREAM in event["headers"].get("accept", ""):
+            return Outgoing(
+                200, headers | {"Content-Type": EVENT_STREAM}, _with_progress(reply, steps, token)
+            )
+        return Outgoing(200, headers, _as_json(reply, steps))
+
+    async def _invoke(self, function: str, event: Event, resume: object = None) -> Event:
+        return await threads.run(
+            self._backend.functions.call, function, {**event, "front": {"resume": resume}}
+        )
+
+    async def _follow(self, function: str, event: Event, reply: Event) -> AsyncIterator[Event | str]:
+        """Yield each later reply, and between them progress: when it changes, and to keep the line open."""
+        shown, shown_at = "", time.monotonic()
+        while wait := reply.get("wait"):
+            watches = [Watch(*each) for each in wait["watches"]]
+            async for progress in self._watcher.until_changed(watches, time.monotonic() + wait["seconds"]):
+                if progress != shown or time.monotonic() - shown_at >= KEEP_ALIVE_SECONDS:
+                    shown, shown_at = progress, time.monotonic()
+                    yield progress
+            try:
+                reply = await self._invoke(function, event, wait["state"])
+            except Unavailable:
+                return  # The reply so far stands, and says that the work goes on.
+            yield reply
+
+    async def _batch(self, event: Event, messages: list[Any], headers: dict[str, str]) -> Outgoing:
+        """Each message is admitted by itself. None waits, so that the batch's time is bounded."""
+        bodies = []
+        for message in messages:
+            try:
+                outgoing = await self.direct(_function_for(message), with_body(event, orjson.dumps(message)))
+                bodies.append(outgoing.body)
+            except Unavailable as error:
+                bodies.append(
+                    orjson.dumps(RpcError(wire.INTERNAL_ERROR, error.message).reply(wire.id_of(message)))
+                )
+        answers = b",".join(body for body in bodies if isinstance(body, bytes) and body)
+        if not answers:
+            return Outgoing(202, headers, b"")
+        return Outgoing(200, headers | {"Content-Type": JSON}, b"[%b]" % answers)
+
+
+def _function_for(message: object) -> str:
+    return routes.FUNCTIONS.get(wire.method_of(message) or "", routes.OTHER)
+
+
+def _progress_token(message: Any) -> str | int | None:
+    token = eras.meta_of(message.get("params") or {}).get("progressToken")
+    return token if type(token) in (str, int) else None
+
+
+def _whole(reply: Event) -> Outgoing:
+    return Outgoing(reply["statusCode"], reply["headers"], body_of(reply))
+
+
+async def _last(reply: Event, steps: AsyncIterator[Event | str]) -> Event:
+    async for step in steps:
+        if not isinstance(step, str):
+            reply = step
+    return reply
+
+
+async def _as_json(reply: Event, steps: AsyncIterator[Event | str]) -> AsyncIterator[bytes]:
+    """JSON may begin with white space, which keeps the connection open for a client without SSE."""
+    sent_at = time.monotonic()
+    async for step in steps:
+        if not isinstance(step, str):
+            reply = step
+        elif time.monotonic() - sent_at >= KEEP_ALIVE_SECONDS / 2:
+            sent_at = time.monotonic()
+            yield b" "
+    yield body_of(reply)
+
+
+async def _with_progress(
+    reply: Event, steps: AsyncIterator[Event | str], token: str | int
+) -> AsyncIterator[bytes]:
+    def report(count: int, text: str) -> bytes:
+        params = {"progressToken": token, "progress": count, "message": text or "Working"}
+        return wire.sse(wire.notification("notifications/progress", params)).encode()
+
+    count = 1
+    yield report(count, "Started")
+    async for step in steps:
+        if isinstance(step, str):
+            count += 1
+            yield report(count, step)
+        else:
+            reply = step
+    yield wire.sse(body_of(reply).decode()).encode()
+
+
+async def _as_event_stream(first: Event, steps: AsyncIterator[Event | str]) -> AsyncIterator[bytes]:
+    yield body_of(first)
+    async for step in steps:
+        if isinstance(step, str):
+            yield _COMMENT
+        # A refusal, such as for a key revoked meanwhile, just ends the stream: reconnecting tells why.
+        elif step["headers"].get("Content-Type") == EVENT_STREAM:
+            yield body_of(step)

@@ -1,0 +1,66 @@
+"""Waiting for watched rows to change."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+
+from shiftdesk import watch
+from shiftdesk.aws.table import Key, Row
+from shiftdesk.backend import Backend
+from shiftdesk.errors import Unavailable
+from shiftdesk.front import threads
+from shiftdesk.watch import Watch
+
+# Short work is noticed soon, and long work costs two reads a second.
+FIRST_POLL = 0.02
+SLOWEST_POLL = 0.5
+_SLOWDOWN = 1.3
+
+
+class Watcher:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._sleepers: list[Callable[[Key, Row], None]] = []
+        backend.table.listeners.append(self._written)
+
+    async def until_changed(self, watches: Sequence[Watch], deadline: float) -> AsyncIterator[str]:
+        """Yield the progress seen at each look, and end at a new signal or the monotonic `deadline`.
+
+        A failed look ends it too, a little later: the method function reports what is wrong.
+        """
+        seen = {each.key: each.seen for each in watches}
+        # Local mode hears of the writes that matter, so polling is only its safety net.
+        pause = SLOWEST_POLL if self._backend.settings.local else FIRST_POLL
+        with self._alarm(seen) as woken:
+            while time.monotonic() < deadline:
+                try:
+                    sightings = await threads.run(watch.look, self._backend.table, seen.keys())
+                except Unavailable:
+                    await asyncio.sleep(SLOWEST_POLL)
+                    return
+                if any(sighting.signal != seen[key] for key, sighting in sightings.items()):
+                    return
+                yield next((each.progress for each in sightings.values() if each.progress), "")
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(woken.wait(), min(pause, deadline - time.monotonic()))
+                    return
+                pause = min(pause * _SLOWDOWN, SLOWEST_POLL)
+
+    @contextlib.contextmanager
+    def _alarm(self, seen: dict[Key, int]) -> Iterator[asyncio.Event]:
+        loop, woken = asyncio.get_running_loop(), asyncio.Event()
+
+        def wake(key: Key, row: Row) -> None:
+            if key in seen and row.get("signal", seen[key]) != seen[key]:
+                loop.call_soon_threadsafe(woken.set)
+
+        self._sleepers.append(wake)
+        try:
+            yield woken
+        finally:
+            self._sleepers.remove(wake)
+
+    def _written(self, key: Key, row: Row) -> None:
+        for wake in tuple(self._sleepers):
+            wake(key, row)

@@ -1,0 +1,112 @@
+"""API Gateway proxy events in and out, and what the front adds to them.
+
+The front invokes a function with a top-level `front` key, which API Gateway never sends, so no
+client can forge it. Such a reply may carry:
+
+- `wait`: rows to watch. When one changes, or time is up, the front invokes the function again with
+  `front.resume`. For a JSON reply the last body stands; the bodies of an event stream all go out.
+- `split`: the body is a batch that was found in order; the front sends each message on by itself.
+- `deflated`: the body is compressed, to fit Lambda's reply limit.
+"""
+
+import base64
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from shiftdesk import limits
+from shiftdesk.aws.functions import Event
+from shiftdesk.watch import Watch
+
+JSON = "application/json"
+EVENT_STREAM = "text/event-stream"
+_DEFLATE_ABOVE = 512 * limits.KB
+
+
+class Wait(NamedTuple):
+    watches: Sequence[Watch]
+    seconds: float
+    """From now."""
+    state: dict[str, Any]
+    """Comes back as `Request.resumed`."""
+
+
+@dataclass(slots=True)
+class Request:
+    event: Event
+    headers: dict[str, str]
+
+    @classmethod
+    def of(cls, event: Event) -> "Request":
+        return cls(
+            event, {name.lower(): value.strip() for name, value in (event.get("headers") or {}).items()}
+        )
+
+    @property
+    def id(self) -> str | None:
+        return (self.event.get("requestContext") or {}).get("requestId")
+
+    @property
+    def body(self) -> bytes:
+        body: str = self.event.get("body") or ""
+        return base64.b64decode(body) if self.event.get("isBase64Encoded") else body.encode(errors="replace")
+
+    @property
+    def workspace_id(self) -> str | None:
+        return (self.event.get("pathParameters") or {}).get("workspaceId")
+
+    @property
+    def workspace_name(self) -> str | None:
+        """Dagu's `/mcp?workspace=<name>`, where `default` is no choice."""
+        name = (self.event.get("queryStringParameters") or {}).get("workspace")
+        return None if self.workspace_id or name in ("", "default") else name
+
+    @property
+    def via_front(self) -> bool:
+        return "front" in self.event
+
+    @property
+    def resumed(self) -> dict[str, Any] | None:
+        """The state that an earlier reply to this same request left."""
+        state: dict[str, Any] | None = self.event.get("front", {}).get("resume")
+        return state
+
+
+@dataclass(slots=True)
+class Response:
+    status: int = 200
+    body: bytes = b""
+    content_type: str = JSON
+    headers: dict[str, str] = field(default_factory=dict)
+    wait: Wait | None = None
+    split: bool = False
+
+    def for_gateway(self, via_front: bool) -> Event:
+        headers = {"Cache-Control": "no-store", **self.headers}
+        if self.body:
+            headers["Content-Type"] = self.content_type
+        reply: Event = {"statusCode": self.status, "headers": headers}
+        if via_front and len(self.body) > _DEFLATE_ABOVE:
+            reply |= {"body": base64.b64encode(zlib.compress(self.body, 1)).decode(), "deflated": True}
+        else:
+            reply["body"] = self.body.decode()
+        if via_front and self.wait:
+            reply["wait"] = self.wait._asdict() | {"watches": [list(watch) for watch in self.wait.watches]}
+        if via_front and self.split:
+            reply["split"] = True
+        return reply
+
+
+def body_of(reply: Event) -> bytes:
+    """The body that `Response.for_gateway` packed."""
+    body: str = reply["body"]
+    return zlib.decompress(base64.b64decode(body)) if reply.get("deflated") else body.encode()
+
+
+def cors_headers(origin: str | None) -> dict[str, str]:
+    """For an origin that passed the check."""
+    if origin is None:
+        return {}
+    exposed = "Mcp-Session-Id, WWW-Authenticate, Retry-After, X-Request-Id"
+    return {"Access-Control-Allow-Origin": origin, "Access-Control-Expose-Headers": exposed, "Vary": "Origin"}

@@ -1,0 +1,1 @@
+"""One module per function. Each has `handle(backend, event)`."""

@@ -1,0 +1,26 @@
+"""Which function serves which request."""
+
+METHODS = (
+    "initialize",
+    "ping",
+    "server/discover",
+    "tools/list",
+    "tools/call",
+    "resources/list",
+    "resources/templates/list",
+    "resources/read",
+    "resources/subscribe",
+    "resources/unsubscribe",
+    "subscriptions/listen",
+    "prompts/list",
+    "prompts/get",
+    "completion/complete",
+)
+FUNCTIONS = {method: method.replace("/", "-") for method in METHODS}
+
+STREAM = "session-stream"
+"""HTTP GET."""
+DELETE = "session-delete"
+"""HTTP DELETE."""
+OTHER = "other"
+"""Notifications, batches, unknown methods and bodies that are no request."""

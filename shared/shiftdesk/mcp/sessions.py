@@ -1,0 +1,73 @@
+"""`Mcp-Session-Id` rows. One belongs to one key and one workspace, and lives 30 days past its last use."""
+
+import re
+import secrets
+from typing import NamedTuple
+
+from shiftdesk.access.admission import Admission, Admitted
+from shiftdesk.aws.table import ConditionFailed, Key
+from shiftdesk.backend import Backend
+from shiftdesk.cache import Cache
+from shiftdesk.clock import DAY
+from shiftdesk.errors import NotFound
+
+LIFETIME = 30 * DAY
+# A row is given a day extra and renewed once that day has passed, so use costs one write a day.
+_SLACK = DAY
+_ID = re.compile(r"mcp_[0-9a-f]{32}")
+
+
+class Session(NamedTuple):
+    id: str
+    key: Key
+    key_id: str
+    version: str
+    expires: int
+
+
+class Sessions:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._known: Cache[tuple[Key, str, int], Session] = Cache(8192)
+
+    def create(self, workspace_id: str, key_id: str, version: str) -> str:
+        session_id = f"mcp_{secrets.token_hex(16)}"
+        row = {"key_id": key_id, "version": version, "signal": 0, "ttl": self._expiry()}
+        self._backend.table.put(_key(workspace_id, session_id), row)
+        return session_id
+
+    def find(self, workspace_id: str, session_id: str, admitted: Admitted) -> Session:
+        if not _ID.fullmatch(session_id):
+            raise unknown()
+        key, now = _key(workspace_id, session_id), self._backend.clock()
+        known_as = (key, admitted.grant.key_id, admitted.epoch)
+        session = self._known.get(known_as)
+        if session and session.expires - now > LIFETIME:
+            return session
+        row = self._backend.table.get(key, "key_id", "version", "ttl")
+        if row is None or row["key_id"] != admitted.grant.key_id or row["ttl"] <= now:
+            raise unknown()
+        if row["ttl"] - now <= LIFETIME:
+            try:
+                row = self._backend.table.update(
+                    key, "SET #ttl = :ttl", where="attribute_exists(pk)", ttl=self._expiry()
+                )
+            except ConditionFailed:
+                raise unknown() from None
+        return self._known.put(known_as, Session(session_id, key, row["key_id"], row["version"], row["ttl"]))
+
+    def delete(self, session: Session) -> None:
+        # In this order, whoever sees the new epoch and reads the row again finds it gone.
+        self._backend.table.delete(session.key)
+        self._backend.service(Admission).raise_epoch(session.key_id)
+
+    def _expiry(self) -> int:
+        return int(self._backend.clock()) + LIFETIME + _SLACK
+
+
+def unknown() -> NotFound:
+    return NotFound("This session is unknown or has expired. Call initialize again.")
+
+
+def _key(workspace_id: str, session_id: str) -> Key:
+    return Key(f"mcp#{workspace_id}#{session_id}", "session")

@@ -1,0 +1,1 @@
+"""The tools. `catalog` declares them; the module named for a tool answers it."""
