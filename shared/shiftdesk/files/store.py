@@ -1,0 +1,212 @@
+"""Snapshots in S3. A manifest is an immutable object, known by its key; None is the empty one.
+
+    store = FileStore(backend, f"files/{workspace_id}/{run}/")
+    store.upload_forms(sizes)                   # for a runner's `Folder.changes`
+    manifest = store.apply(manifest, delta)     # a conditional write of the row commits it
+    store.restore_page(manifest, position)      # for a runner's `Folder.restore`
+
+When that write loses a race, apply the same delta to the winner's manifest: the two merge.
+
+A store writes only under its prefix, but can begin from any manifest. So a run that starts from the
+manifest of the imported scripts copies nothing. A manifest key must never come from a runner.
+"""
+
+import hashlib
+import zlib
+from base64 import b64encode
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import orjson
+
+from shiftdesk.backend import Backend
+from shiftdesk.cache import Cache
+from shiftdesk.clock import MINUTE
+from shiftdesk.errors import Conflict, InvalidInput, NotFound, Unavailable
+from shiftdesk.files import deltas
+from shiftdesk.files.entries import (
+    MAX_ENTRIES,
+    PACK_BYTES,
+    Entry,
+    Form,
+    RestorePage,
+    check_path,
+    check_size,
+    parents,
+)
+from shiftdesk.limits import MB
+
+_URL_SECONDS = 15 * MINUTE
+_PAGE_BYTES = 2 * MB
+
+
+class NewFile(NamedTuple):
+    data: bytes
+    mode: int | None = None
+    """None keeps the mode of the file that it replaces."""
+
+
+def _manifests(backend: Backend) -> Cache[str, dict[str, Entry]]:
+    return Cache(MAX_ENTRIES + 1)
+
+
+class FileStore:
+    def __init__(self, backend: Backend, prefix: str) -> None:
+        self._bucket = backend.bucket
+        self._clock = backend.clock
+        self._prefix = prefix
+        self._manifests = backend.service(_manifests)
+
+    def upload_forms(self, sizes: object) -> dict[str, Form]:
+        """A form for each blob that a runner names. S3 takes only those very bytes through it."""
+        forms: dict[str, Form] = {}
+        for digest, size in deltas.parse_sizes(sizes).items():
+            checksum = b64encode(bytes.fromhex(digest)).decode()
+            fields = {"x-amz-checksum-algorithm": "SHA256", "x-amz-checksum-sha256": checksum}
+            form = self._bucket.upload_form(self._prefix + digest, _URL_SECONDS, size, fields)
+            forms[digest] = {"url": form["url"], "fields": form["fields"]}
+        return forms
+
+    def apply(self, manifest: str | None, delta: object) -> str:
+        """The manifest after a runner's `Delta`. Applying one twice changes nothing more."""
+        blobs = deltas.parse_blobs(delta)
+        for digest, size in blobs.uploaded.items():
+            self._check_uploaded(digest, size)
+        sizes = blobs.sizes
+        del sizes[blobs.listing]
+        listing = blobs.inline.pop(blobs.listing, None) or self._bucket.get(self._prefix + blobs.listing)
+        changed, removed = deltas.parse_listing(listing, sizes)
+        return self._commit(manifest, changed, removed, blobs.inline)
+
+    def restore_page(self, manifest: str | None, position: int = 0) -> RestorePage:
+        """The entries from `position`, which is 0 or an earlier page's `next`."""
+        page: RestorePage = {"entries": {}, "urls": {}, "next": None}
+        ordered = sorted(self.entries(manifest).items(), key=lambda item: item[1].blob)
+        room = _PAGE_BYTES
+        for number, (path, entry) in enumerate(ordered[position:], position):
+            if room <= 0:
+                page["next"] = number
+                break
+            row = page["entries"][path] = list(entry)
+            room -= len(orjson.dumps([path, row]))
+            if entry.blob and entry.blob not in page["urls"]:
+                url = page["urls"][entry.blob] = self._bucket.download_url(entry.blob, _URL_SECONDS)
+                room -= len(entry.blob) + len(url)
+        return page
+
+    def entries(self, manifest: str | None) -> Mapping[str, Entry]:
+        """Every file, directory and link, in the order of their paths."""
+        if manifest is None:
+            return {}
+        entries = self._manifests.get(manifest)
+        if entries is None:
+            rows = orjson.loads(zlib.decompress(self._bucket.get_immutable(manifest)))
+            entries = {path: Entry(*row) for path, row in rows.items()}
+            self._manifests.put(manifest, entries, len(entries) + 1)
+        return entries
+
+    def file(self, manifest: str | None, path: str) -> Entry:
+        """The regular file at `path`. A link is not followed."""
+        check_path(path)
+        entry = self.entries(manifest).get(path)
+        if entry is None:
+            raise NotFound(f"There is no file {path!r}.", field="path")
+        if entry.kind != "file":
+            kind = "directory" if entry.kind == "dir" else "link"
+            raise InvalidInput(f"{path!r} is a {kind}. Name a regular file.", field="path")
+        return entry
+
+    def read(self, manifest: str | None, path: str, start: int = 0, length: int | None = None) -> bytes:
+        """A file, or `length` bytes of it from `start`."""
+        entry = self.file(manifest, path)
+        length = entry.size - start if length is None else min(length, entry.size - start)
+        if start < 0 or length <= 0:
+            return b""
+        data = self._bucket.get(entry.blob, entry.at + start, length)
+        if length == entry.size and hashlib.sha256(data).hexdigest() != entry.sha256:
+            raise Unavailable(f"The stored copy of {path!r} is damaged: its checksum differs.")
+        return data
+
+    def write(self, manifest: str | None, files: Mapping[str, NewFile]) -> str:
+        """The manifest with these files written, and their directories made."""
+        entries, now = self.entries(manifest), int(self._clock() * 10**9)
+        changed, blobs = {}, {}
+        for pack in _packs(files):
+            data = b"".join(file.data for file in pack.values())
+            digest, at = hashlib.sha256(data).hexdigest(), 0
+            for path, (content, mode) in pack.items():
+                _check_writable(path, entries, files)
+                if mode is None:
+                    mode = entries[path].mode if path in entries and entries[path].kind == "file" else 0o644
+                entry = Entry("file", mode & 0o777, len(content), now, hashlib.sha256(content).hexdigest())
+                changed[path] = entry._replace(blob=digest, at=at) if content else entry
+                at += len(content)
+            if data:
+                blobs[digest] = data
+        return self._commit(manifest, changed, {}, blobs)
+
+    def remove(self, manifest: str | None, path: str) -> str:
+        """The manifest without `path` and all that is under it."""
+        entries = self.entries(manifest)
+        if path not in entries:
+            raise NotFound(f"There is no file or directory {path[:200]!r}.", field="path")
+        removed = {name: entries[name].content for name in entries if f"{name}/".startswith(f"{path}/")}
+        return self._commit(manifest, {}, removed, {})
+
+    def download_url(self, manifest: str | None, path: str, seconds: int) -> str:
+        """A presigned address of one file, which a browser saves under its name."""
+        entry = self.file(manifest, path)
+        key = entry.blob
+        if not key.endswith(entry.sha256):
+            # It shares its blob, and an address would give the other files away.
+            key = self._prefix + self._bucket.put_immutable(self._prefix, self.read(manifest, path))
+        return self._bucket.download_url(key, seconds, path.rpartition("/")[2].replace("\0", "%"))
+
+    def _check_uploaded(self, digest: str, size: int) -> None:
+        try:
+            if self._bucket.size(self._prefix + digest) == size:
+                return
+        except NotFound:
+            pass
+        raise InvalidInput("The report of changed files names a blob that was not uploaded whole.")
+
+    def _commit(
+        self,
+        manifest: str | None,
+        changed: dict[str, Entry],
+        removed: dict[str, str],
+        blobs: dict[str, bytes],
+    ) -> str:
+        located = {
+            path: entry._replace(blob=self._prefix + entry.blob) if entry.blob else entry
+            for path, entry in changed.items()
+        }
+        entries = dict(sorted(deltas.merge(self.entries(manifest), located, removed).items()))
+        for digest, data in blobs.items():
+            self._bucket.put(self._prefix + digest, data)
+        body = zlib.compress(orjson.dumps(entries, default=list), 1)
+        key = self._prefix + self._bucket.put_immutable(self._prefix, body)
+        self._manifests.put(key, entries, len(entries) + 1)
+        return key
+
+
+def _packs(files: Mapping[str, NewFile]) -> list[dict[str, NewFile]]:
+    packs: list[dict[str, NewFile]] = []
+    room = -1
+    for path, file in files.items():
+        check_size(path, len(file.data))
+        if len(file.data) > room:
+            packs.append({})
+            room = PACK_BYTES
+        packs[-1][path] = file
+        room -= len(file.data)
+    return packs
+
+
+def _check_writable(path: str, entries: Mapping[str, Entry], files: Mapping[str, NewFile]) -> None:
+    check_path(path)
+    if path in entries and entries[path].kind == "dir":
+        raise Conflict(f"{path!r} is a directory. Choose another name.", field="path")
+    for parent in parents(path):
+        if parent in files or (parent in entries and entries[parent].kind != "dir"):
+            raise Conflict(f"{parent!r} is not a directory, so it cannot hold {path!r}.", field="path")

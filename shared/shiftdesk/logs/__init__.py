@@ -1,0 +1,1 @@
+"""Logs: `sink` and `restore` run in the runner; `store` and `reader` where there are AWS rights."""

@@ -1,0 +1,78 @@
+"""Reading lines of a log. Only LF ends a line; a CR just before it is dropped."""
+
+from bisect import bisect_right
+from itertools import accumulate
+from typing import NamedTuple
+
+import orjson
+
+from shiftdesk.limits import REPLY_DATA_BYTES
+from shiftdesk.logs.index import LogIndex
+from shiftdesk.logs.store import LogStore
+
+DEFAULT_LINES = 1000
+
+
+class Excerpt(NamedTuple):
+    content: str
+    """Lines joined by LF, with none at the end. Bytes that are not UTF-8 show as U+FFFD."""
+    line_count: int
+    total_lines: int
+    has_more: bool
+    """For a tail, earlier text exists; otherwise, later text."""
+    truncated: bool
+    """The budget cut the excerpt short: at a line, or inside the one line that is larger than it."""
+
+
+def read(
+    store: LogStore,
+    index: LogIndex | None,
+    *,
+    tail: int | None = None,
+    head: int | None = None,
+    offset: int | None = None,
+    limit: int | None = None,
+    budget: int = REPLY_DATA_BYTES,
+) -> Excerpt:
+    """The last `tail` lines, the first `head`, or `limit` from line `offset`, which counts from 1.
+
+    With none of them it is a tail. As a JSON string, the content takes at most `budget` bytes.
+    """
+    if index is None:
+        return Excerpt("", 0, 0, False, False)
+    total = index["lines"]
+    from_end = not (head or offset or limit)
+    wanted = tail or head or limit or DEFAULT_LINES
+    first = max(total - wanted, 0) if from_end else min((offset or 1) - 1, total)
+    last = min(first + wanted, total)
+    start, end = store.line_start(index, first), store.line_start(index, last)
+    if start == end:
+        return Excerpt("", 0, total, False, False)
+
+    # No byte shrinks as JSON but a line's CR, so nothing past this reach could fit.
+    reach = budget + 2 * (last - first) + 4
+    if from_end:
+        data = store.between(index, max(start, end - reach), end)
+    else:
+        data = store.between(index, start, min(end, start + reach))
+    content = data.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n")
+    if _json_size(content) <= budget:
+        return Excerpt(content, last - first, total, first > 0 if from_end else last < total, False)
+    content = _cut(content[::-1], budget)[::-1] if from_end else _cut(content, budget)
+    return Excerpt(content, content.count("\n") + 1, total, True, True)
+
+
+def _cut(content: str, budget: int) -> str:
+    """As many whole lines as fit, or else the start of the first."""
+    lines = content.split("\n")
+    # A line's two quotes stand for the two bytes of the escaped LF that follows it.
+    if whole := bisect_right(list(accumulate(map(_json_size, lines))), budget):
+        return "\n".join(lines[:whole])
+    line = lines[0]
+    while line and (size := _json_size(line)) > budget:
+        line = line[: len(line) * budget // size]
+    return line
+
+
+def _json_size(text: str) -> int:
+    return len(orjson.dumps(text))

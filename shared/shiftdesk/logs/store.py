@@ -1,0 +1,170 @@
+"""A log in S3: an append-only tree of immutable objects, whose root is a small index in a row.
+
+    store = LogStore(backend, f"logs/{workspace_id}/{run}/")
+    index = store.append(index, piece)    # None at first; writing the row commits it
+    store.download(index, at)             # for a runner's `restore_log`
+    reader.read(store, index, tail=100)
+
+Each part counts its bytes and newlines, so finding a line reads one object for each level.
+"""
+
+from base64 import b64decode, b64encode
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, islice
+from typing import Any
+
+import orjson
+
+from shiftdesk.backend import Backend
+from shiftdesk.cache import Cache
+from shiftdesk.clock import MINUTE
+from shiftdesk.errors import InvalidInput, TooLarge
+from shiftdesk.limits import GB, KB, STEP_LOG_BYTES
+from shiftdesk.logs.index import Download, LogIndex, Part
+
+_INLINE_BYTES = 1 * KB
+_FANOUT = 12
+# Parts that together are this small are rewritten as one, or a slow writer's tail would take
+# hundreds of requests to read.
+_MERGE_BYTES = 512 * KB
+_BLOCK_BYTES = 4 * KB
+_URLS_PER_DOWNLOAD = 500
+_URL_SECONDS = 15 * MINUTE
+
+
+def _newline_counts(backend: Backend) -> Cache[str, list[int]]:
+    """For each chunk lately read, how many newlines there are up to the end of each block."""
+    return Cache(64)
+
+
+class LogStore:
+    """The logs whose objects are under `prefix`. Deleting that prefix deletes them."""
+
+    def __init__(self, backend: Backend, prefix: str) -> None:
+        self._bucket = backend.bucket
+        self._prefix = prefix
+        self._counts = backend.service(_newline_counts)
+
+    def append(self, index: LogIndex | None, piece: object) -> LogIndex:
+        """A new index with a runner's `Piece` added. Bytes that the log has already are ignored."""
+        at, data = _decode(piece)
+        size = index["size"] if index else 0
+        if at > size:
+            raise InvalidInput(f"The log has {size} bytes, so a piece cannot start at {at}.")
+        return self.extend(index, data[size - at :])
+
+    def extend(self, index: LogIndex | None, data: bytes) -> LogIndex:
+        """A new index with `data` at the log's end: for lines that trusted code writes itself."""
+        index = index or {"size": 0, "lines": 0, "parts": [], "inline": ""}
+        if not data:
+            return index
+        size = index["size"] + len(data)
+        if size > STEP_LOG_BYTES:
+            raise TooLarge(f"The log passed its limit of {STEP_LOG_BYTES // GB} GB. Print less.")
+        parts, inline = _parts(index["parts"]), b64decode(index["inline"]) + data
+        lines = sum(part.newlines for part in parts) + inline.count(b"\n") + (not data.endswith(b"\n"))
+        if len(inline) > _INLINE_BYTES:
+            parts.append(self._put_chunk(inline, 0))
+            inline = b""
+        while len(parts) >= _FANOUT and parts[-_FANOUT].level == parts[-1].level:
+            parts[-_FANOUT:] = [self._fold(parts[-_FANOUT:])]
+        return {
+            "size": size,
+            "lines": lines,
+            "parts": [list(part) for part in parts],
+            "inline": b64encode(inline).decode(),
+        }
+
+    def download(self, index: LogIndex | None, at: int = 0) -> Download:
+        """Presigned addresses of the log from `at`, which is 0 or an earlier answer's `next`."""
+        if index is None:
+            return {"urls": [], "inline": "", "next": None}
+        chunks = list(islice(self._chunks(index["parts"], at, index["size"]), _URLS_PER_DOWNLOAD + 1))
+        following = chunks.pop()[0] if len(chunks) > _URLS_PER_DOWNLOAD else None
+        urls = [self._bucket.download_url(self._prefix + part.digest, _URL_SECONDS) for _, part in chunks]
+        return {"urls": urls, "inline": "" if following else index["inline"], "next": following}
+
+    def between(self, index: LogIndex, start: int, end: int) -> bytes:
+        """The log's bytes from `start` up to `end`."""
+        found = [
+            self._get(part)[max(start - at, 0) : end - at]
+            for at, part in self._chunks(index["parts"], start, end)
+        ]
+        inline = b64decode(index["inline"])
+        at = index["size"] - len(inline)
+        return b"".join([*found, inline[max(start - at, 0) : max(end - at, 0)]])
+
+    def line_start(self, index: LogIndex, skipped: int) -> int:
+        """The position after the first `skipped` lines."""
+        if skipped <= 0:
+            return 0
+        if skipped >= index["lines"]:
+            return index["size"]
+        at, parts = 0, _parts(index["parts"])
+        while parts:
+            part, *parts = parts
+            if part.newlines < skipped:
+                at, skipped = at + part.size, skipped - part.newlines
+            elif part.is_page:
+                parts = _parts(orjson.loads(self._get(part)))
+            else:
+                return at + self._after_newline(part, skipped)
+        return at + _after_newline(b64decode(index["inline"]), skipped)
+
+    def _after_newline(self, chunk: Part, number: int) -> int:
+        data = self._get(chunk)
+        counts = self._counts.get(chunk.digest)
+        if counts is None:
+            blocks = range(0, len(data), _BLOCK_BYTES)
+            counts = list(accumulate((data.count(b"\n", at, at + _BLOCK_BYTES) for at in blocks), initial=0))
+            self._counts.put(chunk.digest, counts)
+        block = bisect_left(counts, number) - 1
+        at = block * _BLOCK_BYTES
+        return at + _after_newline(data[at : at + _BLOCK_BYTES], number - counts[block])
+
+    def _chunks(self, rows: Iterable[Any], start: int, end: int, at: int = 0) -> Iterator[tuple[int, Part]]:
+        """The chunks that hold any of the bytes from `start` up to `end`, each with its position."""
+        for row in rows:
+            if at >= end:
+                return
+            following = at + row[1]
+            if following > start:
+                part = Part(*row)
+                if part.is_page:
+                    yield from self._chunks(orjson.loads(self._get(part)), start, end, at)
+                else:
+                    yield at, part
+            at = following
+
+    def _fold(self, parts: list[Part]) -> Part:
+        size, level = sum(part.size for part in parts), parts[0].level + 1
+        if size <= _MERGE_BYTES:
+            return self._put_chunk(b"".join(map(self._get, parts)), level)
+        digest = self._bucket.put_immutable(self._prefix, orjson.dumps(parts, default=list))
+        return Part(digest, size, sum(part.newlines for part in parts), level, is_page=1)
+
+    def _put_chunk(self, data: bytes, level: int) -> Part:
+        digest = self._bucket.put_immutable(self._prefix, data)
+        return Part(digest, len(data), data.count(b"\n"), level, is_page=0)
+
+    def _get(self, part: Part) -> bytes:
+        return self._bucket.get_immutable(self._prefix + part.digest)
+
+
+def _parts(rows: Iterable[Any]) -> list[Part]:
+    return list(map(Part._make, rows))
+
+
+def _after_newline(data: bytes, number: int) -> int:
+    return len(data) - len(data.split(b"\n", number)[-1])
+
+
+def _decode(piece: object) -> tuple[int, bytes]:
+    match piece:
+        case {"at": int(at), "data": str(data)} if at >= 0:
+            try:
+                return at, b64decode(data, validate=True)
+            except ValueError:
+                pass
+    raise InvalidInput("A log piece needs `at`, a byte position, and `data` in base64.")
