@@ -61,6 +61,13 @@ class Call:
             raise RpcError(wire.INVALID_PARAMS, f"params.{name} is required and must be a string.")
         return value
 
+    def object(self, name: str) -> Json:
+        """An optional object among the params."""
+        value = self.params.get(name)
+        if not isinstance(value, dict | None):
+            raise RpcError(wire.INVALID_PARAMS, f"params.{name} must be an object.")
+        return value or {}
+
     def join_session(self) -> None:
         """Find a legacy request's session and revision.
 

@@ -34,7 +34,9 @@ def gated(operation: str, serve: Callable[[Call], None], meter: Meter = "request
             serve(call)
         except Exception as error:  # noqa: BLE001 - the entry point
             refusal = _refuse(error, request, response, call)
-        failed = refusal is not None and refusal.code == wire.INTERNAL_ERROR
+        failed = bool(refusal and refusal.code == wire.INTERNAL_ERROR) or bool(
+            call and call.logged.get("tool_error") in (errors.ShiftdeskError.code, errors.Unavailable.code)
+        )
         telemetry.measure(
             operation,
             {"LatencyMs": round((time.perf_counter() - began) * 1000, 2), "Faults": int(failed)},

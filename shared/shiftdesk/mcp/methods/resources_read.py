@@ -1,0 +1,32 @@
+"""`resources/read`."""
+
+import orjson
+
+from shiftdesk.errors import InvalidInput, NotFound
+from shiftdesk.mcp import addresses, readers, rpc, wire
+from shiftdesk.mcp.call import Call
+from shiftdesk.mcp.wire import Json, RpcError
+
+_RAW_TEXT = {"reference": "text", "dag_spec": "spec", "wiki_page": "content"}
+
+
+def answer(call: Call) -> Json:
+    uri = call.text("uri")
+    try:
+        content = _content(call, uri)
+    except (InvalidInput, NotFound) as error:
+        code = wire.INVALID_PARAMS if call.modern else wire.RESOURCE_NOT_FOUND
+        raise RpcError(code, error.message, data={"uri": uri, **error.details}) from None
+    return {"contents": [{"uri": uri, **content}]}
+
+
+def _content(call: Call, uri: str) -> Json:
+    address = addresses.parse(uri)
+    call.logged["target"] = address.target
+    data = readers.read(call, address, "run_details" if address.target == "run" else None)
+    if address.target in _RAW_TEXT:
+        return {"mimeType": data["mimeType"], "text": data[_RAW_TEXT[address.target]]}
+    return {"mimeType": addresses.JSON, "text": orjson.dumps(data).decode()}
+
+
+handle = rpc.method("resources/read", answer, ttl_ms=0)

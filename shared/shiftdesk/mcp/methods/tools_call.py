@@ -1,0 +1,59 @@
+"""`tools/call`: check the scope, spend the quota, and hand over to the tool's own module."""
+
+from importlib import import_module
+
+from shiftdesk import errors
+from shiftdesk.access import audit, quota
+from shiftdesk.mcp import gate, rpc, wire
+from shiftdesk.mcp.call import Call
+from shiftdesk.mcp.tools import arguments, catalog, results
+from shiftdesk.mcp.tools.tool import Tool
+from shiftdesk.mcp.wire import Json, RpcError
+
+
+def answer(call: Call) -> Json:
+    tool = catalog.TOOLS.get(call.text("name"))
+    if tool is None:
+        raise RpcError(
+            wire.INVALID_PARAMS, f"Unknown tool {call.params['name'][:100]!r}. tools/list shows them."
+        )
+    call.logged["tool"] = tool.name
+    call.grant.require(tool.scope)
+    raw = call.params.get("arguments")
+    given = arguments.given(tool, raw)
+    if call.request.resumed is None and not tool.free(given):
+        call.workspace = quota.spend(call.backend, call.member.id, call.grant.rate)
+
+    # Each tool's code is loaded by its first call, so a cold start pays for one tool only.
+    module = import_module(f"shiftdesk.mcp.tools.{tool.name}")
+    try:
+        arguments.check_types(tool, raw, given)
+        result: Json = module.answer(call, given)
+    except (errors.InsufficientScope, RpcError):
+        raise
+    except errors.ShiftdeskError as error:
+        return _failed(call, tool, error, module.context(given))
+    except Exception as error:  # noqa: BLE001 - a tool's fault is still a tool result
+        return _failed(call, tool, errors.ShiftdeskError(gate.report_fault(error)), module.context(given))
+    return result
+
+
+def _failed(call: Call, tool: Tool, error: errors.ShiftdeskError, context: Json) -> Json:
+    call.logged["tool_error"] = error.code
+    if not tool.hints.get("readOnlyHint") and not isinstance(error, errors.InvalidInput):
+        outcome = "denied" if isinstance(error, errors.Forbidden | errors.QuotaExceeded) else "failed"
+        audit.record(
+            call.backend,
+            call.member.id,
+            call.actor,
+            f"mcp.tool_call.{outcome}",
+            outcome,
+            mcp_tool=tool.name,
+            mcp_action=context.get("action") or context.get("type"),
+            resource_id=context.get("dagName") or context.get("path"),
+            error=error.code,
+        )
+    return results.failure(error, context)
+
+
+handle = rpc.method("tools/call", answer)

@@ -1,0 +1,10 @@
+"""Every tool, in the order listed."""
+
+from shiftdesk.mcp.call import Call
+from shiftdesk.mcp.tools import dagu_tools
+
+TOOLS = {tool.name: tool for tool in (dagu_tools.READ, dagu_tools.CHANGE, dagu_tools.EXECUTE)}
+
+
+def has_model(call: Call) -> bool:
+    return bool(call.backend.settings.model) or call.member.has_model

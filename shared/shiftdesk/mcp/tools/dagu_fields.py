@@ -1,0 +1,84 @@
+"""Which fields each read target, change type and execute action takes."""
+
+from typing import NamedTuple
+
+
+class Fields(NamedTuple):
+    required: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+
+    def describe(self) -> str:
+        return ", ".join((*self.required, *(f"{name}?" for name in self.optional))) or "no fields"
+
+
+_RUN = ("name", "dagRunId")
+_STEP = (*_RUN, "stepName")
+_SEARCH = ("workspace", "cursor", "limit")
+_PAGE = ("workspace", "path")
+
+TARGETS = {
+    "references": Fields(),
+    "reference": Fields((), ("name",)),
+    "dags": Fields((), ("query",)),
+    "dag": Fields(("name",)),
+    "dag_spec": Fields(("name",)),
+    "dag_search": Fields(("search",), _SEARCH),
+    "wiki": Fields((), ("workspace", "query", "prefix")),
+    "wiki_page": Fields(_PAGE),
+    "wiki_search": Fields(("search",), (*_SEARCH, "prefix")),
+    "runs": Fields((), ("query",)),
+    "run": Fields(_RUN, ("subRunId",)),
+    "run_logs": Fields(_RUN, ("query",)),
+    "step_log": Fields(_STEP, ("subRunId", "query", "item", "bodyStepName")),
+    "foreach_items": Fields(_STEP, ("subRunId", "query")),
+    "foreach_item": Fields((*_STEP, "item"), ("subRunId",)),
+    "dag_history": Fields(("name",), ("version",)),
+    "wiki_history": Fields(_PAGE, ("version",)),
+}
+
+_GUARD = ("ifVersion",)
+CHANGES = {
+    "upsert_dag": Fields(("name", "spec"), _GUARD),
+    "rename_dag": Fields(("name", "newName"), _GUARD),
+    "delete_dag": Fields(("name",), _GUARD),
+    "upsert_wiki_page": Fields((*_PAGE, "content"), _GUARD),
+    "rename_wiki_page": Fields((*_PAGE, "newPath"), _GUARD),
+    "delete_wiki_page": Fields(_PAGE, _GUARD),
+}
+MODES = ("preview", "apply")
+
+_START = ("spec", "dagRunId", "params", "labels", "singleton", "noReuse")
+_DECISION = ("subDAGRunId", "attemptId")
+ACTIONS = {
+    "start": Fields(("name",), _START),
+    "enqueue": Fields(("name",), (*_START, "queue")),
+    "retry": Fields(_RUN, ("stepName", "includeDownstream")),
+    "stop": Fields(_RUN),
+    "approve": Fields(_STEP, (*_DECISION, "inputs")),
+    "reject": Fields(_STEP, (*_DECISION, "reason")),
+    "push_back": Fields(_STEP, (*_DECISION, "inputs")),
+}
+
+ALIASES = {
+    # Dagu once called the wiki "docs". As a URI's host and as a target:
+    "docs": "wiki",
+    "doc": "wiki_page",
+    "doc_search": "wiki_search",
+    "upsert_doc": "upsert_wiki_page",
+    "rename_doc": "rename_wiki_page",
+    "delete_doc": "delete_wiki_page",
+    "dagu_create_doc": "dagu_create_wiki_page",
+    "dagu_edit_doc": "dagu_edit_wiki_page",
+}
+
+TOPICS = {
+    "authoring": "How to write a workflow: the whole language and its actions",
+    "tools": "Which tool does what, and the usual ways to combine them",
+    "read-tool": "dagu_read: targets, URIs, queries and errors",
+    "change-tool": "dagu_change: previews, versions, workflows and wiki pages",
+    "execute-tool": "dagu_execute: starting, retrying, stopping and deciding",
+    "apps": "The run inspector shown in the chat",
+    "notifications": "Being told when a run ends or waits",
+}
+REFERENCES = [f"dagu://reference/{topic}" for topic in ("authoring", "tools", "notifications")]
+"""Every successful result points to these."""
