@@ -94,10 +94,10 @@ def merge(
     displaced = {
         path: merged[path]
         for path, entry in changed.items()
-        if entry.kind == "dir" and merged.get(path, entry).kind != "dir" and path not in removed
+        if entry.kind == "dir" and merged.get(path, entry).kind != "dir"
     }
     merged |= changed
-    for path in {parent for path in merged for parent in parents(path)}:
+    for path in set().union(*map(parents, merged)):
         if merged.setdefault(path, DIRECTORY).kind != "dir":
             displaced[path], merged[path] = merged[path], DIRECTORY
     for path, entry in displaced.items():

@@ -7,7 +7,8 @@
         control.report(result, delta)           # there: manifest = FileStore(...).apply(manifest, delta)
 
 `ask_page(position)` and `ask_forms(sizes)` are control calls, answered by `FileStore.restore_page` and
-`FileStore.upload_forms`. If the block raises, the next delta holds the same changes again.
+`FileStore.upload_forms`. If the block raises, the delta counts as not applied, and its changes come
+again in the next. So a call whose reply was lost is repeated inside the block.
 """
 
 import errno
@@ -21,7 +22,7 @@ from tempfile import SpooledTemporaryFile
 from threading import Lock
 from typing import NamedTuple
 
-from shiftdesk.errors import InvalidInput
+from shiftdesk.errors import InvalidInput, Unavailable
 from shiftdesk.files import transfer
 from shiftdesk.files.entries import (
     Delta,
@@ -39,7 +40,7 @@ from shiftdesk.limits import MB
 
 _SECOND = 10**9
 # What the system says when a step has removed or replaced a path since it was listed.
-_GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL, errno.ENXIO)
+_GONE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.EINVAL, errno.ENXIO)
 
 _Stamp = tuple[int, int, int, int, int]
 
@@ -58,7 +59,10 @@ class Folder:
 
     def restore(self, ask_page: Callable[[int], RestorePage]) -> None:
         """Write a manifest's files, checking each. Nothing else may write here meanwhile."""
-        entries = unpack(self._root, ask_page)
+        try:
+            entries = unpack(self._root, ask_page)
+        except OSError as error:
+            raise Unavailable(f"The stored files could not be written back: {error.strerror}.") from None
         now = time.time_ns()
         for path, entry in entries.items():
             status = os.lstat(self._root + native(path))
@@ -75,7 +79,9 @@ class Folder:
                 packer = Packer(spool)
                 found = self._scan(packer)
                 removed = {
-                    path: self._known[path].entry.content for path in self._known.keys() - found.keys()
+                    path: known.entry.content
+                    for path, known in self._known.items()
+                    if path not in found or found[path].entry.kind != known.entry.kind
                 }
                 delta = packer.send(removed, ask_forms) if packer.changed or removed else None
             if delta:
@@ -128,7 +134,7 @@ class Folder:
         if stat.S_ISDIR(status.st_mode):
             entry = Entry("dir", status.st_mode & 0o777)
         else:
-            entry = Entry("link", target=portable(os.readlink(location)))
+            entry = Entry("link", target=portable(os.readlink(location)))  # noqa: PTH115 (Path would tidy it)
         if entry != before:
             packer.changed[path] = entry
         return _Known(entry, _settled_stamp(status, now))
@@ -150,7 +156,7 @@ def _unless_gone(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in (*_GONE, errno.EISDIR):
+        if error.errno not in _GONE:
             raise InvalidInput(f"{path[:200] or '.'!r} cannot be kept: {error.strerror}.") from None
 
 
