@@ -12,6 +12,7 @@ from shiftdesk.backend import Backend
 from shiftdesk.local import template
 from shiftdesk.settings import Settings
 from tests.support.fakes import FakeClock
+from tests.support.server import Server
 
 # Nothing listens on the discard port: a call that escapes moto fails here and reaches no account.
 NOWHERE = "http://127.0.0.1:9"
@@ -62,9 +63,30 @@ def backend(aws_session, clock):
 
     with mock_aws(config={"core": {"reset_boto3_session": False}}):
         clients = Clients(aws_session)
-        yield Backend(Settings(**template.create_resources(clients)), clients, clock=clock)
+        clients.call("dynamodb", "create_table", **template.table_definition())
+        clients.call("s3", "create_bucket", Bucket=template.BUCKET)
+        queues = {
+            setting: clients.call("sqs", "create_queue", **template.queue_definition(name))["QueueUrl"]
+            for setting, name in template.QUEUES.items()
+        }
+        yield Backend(Settings(table=template.TABLE, bucket=template.BUCKET, **queues), clients, clock=clock)
 
 
 @pytest.fixture
 def workspace(backend):
     return workspaces.create(backend, "acme")
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """Shared by every test, so work in a workspace of your own. To kill one, make your own `Server`."""
+    with Server(tmp_path_factory.mktemp("server") / "data") as running:
+        yield running
+
+
+@pytest.fixture
+def mcp(server):
+    """A client of a fresh workspace, with a key of its own."""
+    from tests.support.mcp import connect
+
+    return connect(server)

@@ -1,4 +1,4 @@
-"""Reading `template.yaml`, and creating its table, bucket and queues on an emulator."""
+"""Reading `template.yaml`, which defines local mode's table, bucket and queues too."""
 
 from functools import cache
 from pathlib import Path
@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from shiftdesk.aws.clients import Clients
-
+REGION = "us-east-1"
+ACCOUNT = "000000000000"
 TABLE = BUCKET = "shiftdesk"
 QUEUES = {"runs_queue": "RunsQueue", "turns_queue": "TurnsQueue"}
 
@@ -27,7 +27,7 @@ def _intrinsic(loader: _Loader, name: str, node: yaml.Node) -> dict[str, Any]:
     return {name if name in ("Ref", "Condition") else f"Fn::{name}": value}
 
 
-_Loader.add_multi_constructor("!", _intrinsic)  # type: ignore[no-untyped-call]
+_Loader.add_multi_constructor("!", _intrinsic)
 
 
 def shipped(name: str) -> Path:
@@ -51,12 +51,7 @@ def table_definition() -> dict[str, Any]:
     return {"TableName": TABLE} | {name: properties("Table")[name] for name in _TABLE_PROPERTIES}
 
 
-def create_resources(clients: Clients) -> dict[str, Any]:
-    """Create what the handlers store into, and return the settings that name it."""
-    clients.call("dynamodb", "create_table", **table_definition())
-    clients.call("s3", "create_bucket", Bucket=BUCKET)
-    queues = {
-        setting: clients.call("sqs", "create_queue", QueueName=name)["QueueUrl"]
-        for setting, name in QUEUES.items()
-    }
-    return {"table": TABLE, "bucket": BUCKET} | queues
+def queue_definition(resource: str) -> dict[str, Any]:
+    """A queue, as a CreateQueue request."""
+    timeout = properties(resource)["VisibilityTimeout"]
+    return {"QueueName": resource, "Attributes": {"VisibilityTimeout": str(timeout)}}

@@ -1,0 +1,47 @@
+# Needs Python 3.11 or later, and make. Everything is installed under this directory.
+
+PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11 python; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+BIN := .venv/bin
+SAM := .tools/sam/bin/sam
+SAM_VERSION := 1.170.0
+
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+export SAM_CLI_TELEMETRY := 0
+
+.PHONY: install dev test lint check bench test-deploy
+
+install: .venv/installed
+
+# Options go in ARGS, as in: make dev ARGS="--port 9000"
+dev: install
+	$(BIN)/shiftdesk serve $(ARGS)
+
+test: install
+	$(BIN)/pytest --ignore=tests/deploy/emulated -n 2 --dist loadfile $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+check: lint test
+
+bench: install
+	$(BIN)/python -m tests.bench $(ARGS)
+
+# Builds with SAM and deploys into an emulator. It needs python3.13, Lambda's runtime, on PATH.
+test-deploy: install $(SAM)
+	$(BIN)/pytest tests/deploy/emulated $(ARGS)
+
+# requirements.txt pins the whole tree, so pip has nothing to resolve.
+.venv/installed: requirements.txt pyproject.toml
+	@test -n "$(PYTHON)" || { echo "Shiftdesk needs Python 3.11 or later. Name one with PYTHON=..."; exit 1; }
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-deps --no-compile -r requirements.txt -e .
+	touch $@
+
+# The SAM CLI pins other versions of boto3 and pydantic, so it has an environment of its own.
+$(SAM):
+	$(PYTHON) -m venv .tools/sam
+	.tools/sam/bin/pip install --quiet aws-sam-cli==$(SAM_VERSION)

@@ -1,0 +1,1 @@
+"""The emulator's process: four of ministack's services, behind a signature check and a journal."""

@@ -1,0 +1,68 @@
+"""The durable copy of what ministack keeps only in memory.
+
+It holds each row's latest value, not the requests that led there, so a start takes time in proportion
+to the data and not to its history. SQLite's write-ahead log discards a torn write and compacts itself.
+"""
+
+import os
+import sqlite3
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import orjson
+
+_SCHEMA = """
+PRAGMA locking_mode = EXCLUSIVE;
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS entries (
+    service TEXT, pk TEXT, sk TEXT, value BLOB NOT NULL, expires REAL, UNIQUE (service, pk, sk)
+);
+CREATE INDEX IF NOT EXISTS expiring ON entries (expires) WHERE expires IS NOT NULL;
+"""
+
+
+class Entry(NamedTuple):
+    pk: str
+    sk: str
+    value: dict[str, Any] | None
+    """None deletes the entry."""
+    expires: float | None = None
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self._database = sqlite3.connect(path)
+        self._database.executescript(_SCHEMA)
+
+    def entries(self, service: str) -> Iterator[Entry]:
+        rows = self._database.execute("SELECT pk, sk, value FROM entries WHERE service = ?", (service,))
+        return (Entry(pk, sk, orjson.loads(value)) for pk, sk, value in rows)
+
+    def expired(self, now: float, limit: int) -> list[tuple[str, str]]:
+        query = "SELECT pk, sk FROM entries WHERE expires <= ? LIMIT ?"
+        return self._database.execute(query, (now, limit)).fetchall()
+
+    def record(self, service: str, entries: list[Entry]) -> None:
+        """Store all of the entries or none."""
+        try:
+            with self._database:
+                for entry in entries:
+                    self._store(service, entry)
+        except sqlite3.Error as error:
+            # Memory now holds a write that the disk lacks. Nobody may read it, so start again from disk.
+            print(f"Cannot write to the data directory: {error}", file=sys.stderr, flush=True)
+            os._exit(1)
+
+    def _store(self, service: str, entry: Entry) -> None:
+        key = (service, entry.pk, entry.sk)
+        if entry.value is None:
+            self._database.execute("DELETE FROM entries WHERE service = ? AND pk = ? AND sk = ?", key)
+        else:
+            self._database.execute(
+                "INSERT INTO entries VALUES (?, ?, ?, ?, ?) ON CONFLICT (service, pk, sk) "
+                "DO UPDATE SET value = excluded.value, expires = excluded.expires",
+                (*key, orjson.dumps(entry.value), entry.expires),
+            )

@@ -1,0 +1,162 @@
+"""ministack's DynamoDB, SSM, SQS and S3, each with what local mode needs added.
+
+ministack's handlers never yield to the event loop, so a write and its journal entry are one step:
+no other request can read a write that a crash could still lose.
+"""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from contextlib import suppress
+from typing import Any
+
+import orjson
+from ministack.services import dynamodb, s3, sqs, ssm
+
+from shiftdesk.local import template
+from shiftdesk.local.emulator.journal import Entry, Journal
+from shiftdesk.local.emulator.wire import Reply, Request, ask, unsupported
+
+_JSON = {"content-type": "application/x-amz-json-1.0"}
+
+
+class Rows:
+    """DynamoDB. It refuses any write that it would not know how to journal."""
+
+    _READS = ("GetItem", "BatchGetItem", "Query", "Scan")
+    _WRITES = ("PutItem", "UpdateItem", "DeleteItem", "TransactWriteItems")
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._ttl = template.properties("Table")["TimeToLiveSpecification"]["AttributeName"]
+
+    async def restore(self) -> None:
+        await ask(dynamodb, "CreateTable", template.table_definition())
+        # Loading a snapshot is many times faster than putting each row.
+        snapshot = dynamodb.get_state()
+        partitions = snapshot["tables"][template.TABLE]["items"]
+        for entry in self._journal.entries("dynamodb"):
+            partitions.setdefault(entry.pk, {})[entry.sk] = entry.value
+        dynamodb.load_persisted_state(snapshot)
+
+    async def handle(self, request: Request) -> Reply:
+        if request.action not in self._READS + self._WRITES:
+            return unsupported(request)
+        reply: Reply = await dynamodb.handle_request(*request)
+        if request.action in self._WRITES and reply[0] == 200:
+            entries = [await self._current(pk, sk) for pk, sk in _written_keys(orjson.loads(request.body))]
+            self._journal.record("dynamodb", entries)
+        return reply
+
+    async def expire(self) -> None:
+        """Delete rows past their time to live, a few at once so that requests are not held up."""
+        while keys := self._journal.expired(time.time(), limit=200):
+            for pk, sk in keys:
+                await ask(dynamodb, "DeleteItem", _addressed(pk, sk))
+            self._journal.record("dynamodb", [Entry(pk, sk, None) for pk, sk in keys])
+            await asyncio.sleep(0)
+
+    async def _current(self, pk: str, sk: str) -> Entry:
+        item = (await ask(dynamodb, "GetItem", _addressed(pk, sk))).get("Item")
+        expires = (item or {}).get(self._ttl, {}).get("N")
+        return Entry(pk, sk, item, float(expires) if expires else None)
+
+
+def _written_keys(request: dict[str, Any]) -> list[tuple[str, str]]:
+    writes = [write for part in request.get("TransactItems", []) for write in part.values()] or [request]
+    keys = [write.get("Key") or write["Item"] for write in writes]
+    return [(key["pk"]["S"], key["sk"]["S"]) for key in keys]
+
+
+def _addressed(pk: str, sk: str) -> dict[str, Any]:
+    return {"TableName": template.TABLE, "Key": {"pk": {"S": pk}, "sk": {"S": sk}}}
+
+
+class Parameters:
+    """SSM's parameter store."""
+
+    _READS = ("GetParameter", "GetParameters", "GetParametersByPath", "DescribeParameters")
+    _WRITES = ("PutParameter", "DeleteParameter", "DeleteParameters")
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+
+    async def restore(self) -> None:
+        for entry in self._journal.entries("ssm"):
+            await ask(ssm, "PutParameter", entry.value or {})
+
+    async def handle(self, request: Request) -> Reply:
+        if request.action not in self._READS + self._WRITES:
+            return unsupported(request)
+        reply: Reply = await ssm.handle_request(*request)
+        if request.action in self._WRITES and reply[0] == 200:
+            sent = orjson.loads(request.body)
+            value = sent if request.action == "PutParameter" else None
+            names = sent.get("Names") or [sent["Name"]]
+            self._journal.record("ssm", [Entry(name, "", value) for name in names])
+        return reply
+
+
+class Queues:
+    """SQS, in memory only: a message is a hint, and the tick sends a lost one again.
+
+    ministack's long poll looks every 100 ms. This one wakes when a message is sent, by any process.
+    """
+
+    _RECHECK_SECONDS = 1.0
+    """Nothing announces a message whose visibility timeout has ended."""
+
+    def __init__(self) -> None:
+        self._arrived: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
+        self._first_in_line: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def restore(self) -> None:
+        for name in template.QUEUES.values():
+            await ask(sqs, "CreateQueue", template.queue_definition(name))
+
+    async def handle(self, request: Request) -> Reply:
+        sent = orjson.loads(request.body)
+        queue = sent.get("QueueUrl", "")
+        if request.action == "ReceiveMessage" and sent.get("WaitTimeSeconds"):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(sent["WaitTimeSeconds"]), self._first_in_line[queue]:
+                    return await self._receive(queue, sent | {"WaitTimeSeconds": 0})
+            return 200, _JSON, b"{}"
+        reply: Reply = await sqs.handle_request(*request)
+        if request.action == "SendMessage":
+            wake = self._arrived[queue].set
+            if delay := sent.get("DelaySeconds"):
+                # The loop's timers count whole milliseconds and may fire just early.
+                asyncio.get_running_loop().call_later(delay + 0.002, wake)
+            else:
+                wake()
+        return reply
+
+    async def _receive(self, queue: str, request: dict[str, Any]) -> Reply:
+        arrived = self._arrived[queue]
+        while not (messages := await ask(sqs, "ReceiveMessage", request)):
+            arrived.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._RECHECK_SECONDS):
+                    await arrived.wait()
+        return 200, _JSON, orjson.dumps(messages)
+
+
+class Objects:
+    """S3, which ministack writes to disk itself."""
+
+    async def restore(self) -> None:
+        await s3.handle_request("PUT", f"/{template.BUCKET}", {}, b"", {})
+        logging.getLogger("s3").addHandler(_Failing(logging.WARNING))
+
+    async def handle(self, request: Request) -> Reply:
+        reply: Reply = await s3.handle_request(*request)
+        return reply
+
+
+class _Failing(logging.Handler):
+    """ministack logs a failed disk read or write and reports success. This fails the request instead."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        raise OSError(record.getMessage())

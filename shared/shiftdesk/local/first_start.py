@@ -1,0 +1,36 @@
+"""What a new data directory starts with: a workspace, example workflows and a key."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from shiftdesk.access import keys, workspaces
+from shiftdesk.access.actor import OPERATOR
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.aws.table import Key
+from shiftdesk.backend import Backend
+from shiftdesk.local import template
+
+NAME = "starter"
+
+_UNFINISHED = Key("local", "first-start")
+
+
+class Starter(NamedTuple):
+    workspace: Workspace
+    key: str
+
+
+@contextmanager
+def starter(backend: Backend) -> Iterator[Starter | None]:
+    """None if there is a workspace already. The block shows the key: until it has, each start tries again."""
+    existing = workspaces.directory(backend)
+    if existing and not backend.table.get(_UNFINISHED):
+        yield None
+        return
+    backend.table.put(_UNFINISHED, {})
+    workspace = workspaces.named(backend, NAME) if NAME in existing else workspaces.create(backend, NAME)
+    for _example in sorted(template.shipped("examples/workflows").glob("*.yaml")):
+        pass  # LOAD
+    yield Starter(workspace, keys.create(backend, OPERATOR, [workspace], ["mcp", "api", "admin"]).key)
+    backend.table.delete(_UNFINISHED)

@@ -1,0 +1,66 @@
+"""Lambda's part, played in process: the same handlers, called by the same short names."""
+
+import threading
+from contextlib import suppress
+from contextvars import Context
+from importlib import import_module
+from importlib.util import find_spec
+from uuid import uuid4
+
+import orjson
+
+from shiftdesk import telemetry
+from shiftdesk.aws.clients import Clients, unavailable
+from shiftdesk.aws.functions import Event
+from shiftdesk.backend import Backend
+from shiftdesk.entry import Handler
+from shiftdesk.errors import Unavailable
+from shiftdesk.local.runners import RunnerPool
+from shiftdesk.mcp import routes
+from shiftdesk.settings import Settings
+
+# Functions that are not JSON-RPC methods, and the module whose `handle` each one runs.
+BACKGROUND = (
+    {
+        "worker": "shiftdesk.runs.worker",
+        "control": "shiftdesk.runs.control",
+        "tick": "shiftdesk.runs.tick",
+    }
+    if find_spec("shiftdesk.runs")
+    else {}
+)
+
+
+class LocalFunctions:
+    def __init__(self, settings: Settings, clients: Clients, runners: RunnerPool) -> None:
+        self.backend = Backend(settings, clients, self)
+        self._runners = runners
+        names = [*routes.FUNCTIONS.values(), routes.STREAM, routes.DELETE, routes.OTHER]
+        methods = {name: f"shiftdesk.mcp.methods.{name.replace('-', '_')}" for name in names}
+        self._handlers: dict[str, Handler] = {
+            name: import_module(module).handle
+            for name, module in (methods | BACKGROUND).items()
+            if find_spec(module)
+        }
+
+    def call(self, name: str, event: Event, tenant: str | None = None) -> Event:
+        # As on Lambda, the two sides share no objects and no context variables.
+        result: Event = orjson.loads(Context().run(self._invoke, name, orjson.dumps(event)))
+        return result
+
+    def send(self, name: str, event: Event, tenant: str | None = None) -> None:
+        def invoke(payload: bytes) -> None:
+            with suppress(Unavailable):
+                self._invoke(name, payload)
+
+        threading.Thread(target=invoke, args=(orjson.dumps(event),), daemon=True).start()
+
+    def _invoke(self, name: str, payload: bytes) -> bytes:
+        telemetry.correlation_id.set(str(uuid4()))
+        try:
+            if name == "runner":
+                return self._runners.invoke(payload)
+            return orjson.dumps(self._handlers[name](self.backend, orjson.loads(payload)))
+        except Exception as error:
+            telemetry.log_failure("function failed", error, function=name)
+            raise unavailable("lambda", "invoke", f"{name} failed") from error

@@ -1,0 +1,104 @@
+"""The server's side of the runner processes. Each takes one invocation at a time, as on Lambda."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from shiftdesk import telemetry
+from shiftdesk.errors import Unavailable
+from shiftdesk.local.connection import python_path
+from shiftdesk.local.datadir import DataDir
+
+_WARM = 2
+_MOST_IDLE = 8
+# Steps can read their runner's environment, so it gets no variable that could hold a credential.
+_PASSED_ON = ("LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "SSL_CERT_FILE", "SSL_CERT_DIR")
+
+
+class RunnerPool:
+    def __init__(self, data: DataDir) -> None:
+        self._data = data
+        self._lock = threading.Lock()
+        self._lifeline = self._start_nursery()
+        self._idle: list[Connection] = []
+
+    def wait_until_ready(self) -> None:
+        if not self._lifeline.recv(1):
+            raise Unavailable(f"The step runner did not start. See {self._data.logs / 'server.log'}.")
+        self._idle += [self._new_runner() for _ in range(_WARM)]
+
+    def invoke(self, payload: bytes) -> bytes:
+        """The runner's result. Raises `EOFError` if it dies first."""
+        runner = self._take()
+        try:
+            runner.send_bytes(payload)
+            result = runner.recv_bytes()
+        except BaseException:
+            runner.close()
+            raise
+        with self._lock:
+            self._idle.append(runner)
+            if len(self._idle) > _MOST_IDLE:
+                self._idle.pop(0).close()
+        return result
+
+    def close(self) -> None:
+        """End every runner and step. Our death has the same effect."""
+        self._lifeline.close()
+
+    def _take(self) -> Connection:
+        with self._lock:
+            while self._idle:
+                runner = self._idle.pop()
+                # An idle runner says nothing, so one that can be read from has died.
+                if not runner.poll():
+                    return runner
+                runner.close()
+            try:
+                return self._new_runner()
+            except OSError:
+                self._lifeline.close()
+                self._lifeline = self._start_nursery()
+                return self._new_runner()
+
+    def _new_runner(self) -> Connection:
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            socket.send_fds(self._lifeline, [b"+"], [theirs.fileno()])
+            return Connection(ours.detach())
+
+    def _start_nursery(self) -> socket.socket:
+        if leftover := self._data.installation().scratch:
+            shutil.rmtree(leftover, ignore_errors=True)
+        # Not in the data directory: that is often inside a repository, which a step's `git` would find.
+        scratch = tempfile.mkdtemp(prefix="shiftdesk-")
+        self._data.remember(scratch=scratch)
+        environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+        ours, theirs = socket.socketpair()
+        with theirs:
+            nursery = subprocess.Popen(
+                [sys.executable, "-P", "-m", "shiftdesk.local.nursery", str(theirs.fileno()), scratch],
+                env=environment | python_path() | {"PATH": path, "AWS_EC2_METADATA_DISABLED": "true"},
+                cwd=scratch,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=[theirs.fileno()],
+                # It must outlive a kill of the server's process group, to clean up after it.
+                start_new_session=True,
+            )
+        threading.Thread(target=_forward_output, args=(nursery,), daemon=True).start()
+        return ours
+
+
+def _forward_output(nursery: subprocess.Popen[bytes]) -> None:
+    with nursery:
+        for line in nursery.stdout or ():
+            telemetry.log("runner output", line=line.decode(errors="replace").rstrip())

@@ -1,0 +1,107 @@
+"""`shiftdesk serve`: every function of a deployment, behind one loopback port."""
+
+import gc
+import logging
+import os
+import re
+import resource
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from logging.handlers import RotatingFileHandler
+
+import uvicorn
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from shiftdesk import telemetry
+from shiftdesk.backend import Backend
+from shiftdesk.errors import Conflict, InvalidInput
+from shiftdesk.front import app as front
+from shiftdesk.limits import MB
+from shiftdesk.local import background, connection
+from shiftdesk.local.datadir import DataDir
+from shiftdesk.local.function_url import FunctionUrl
+from shiftdesk.local.functions import LocalFunctions
+from shiftdesk.local.runners import RunnerPool
+
+# API Gateway's part: the first face whose pattern matches the start of the path takes the request.
+FACES: list[tuple[str, Callable[[Backend], ASGIApp]]] = [
+    (r"", front.create_app),
+]
+
+
+def serve(data: DataDir, port: int, on_ready: Callable[[Backend], None]) -> None:
+    """Serve until interrupted. No request is answered before `on_ready` has returned."""
+    if (lock := data.try_lock("server")) is None:
+        raise Conflict(
+            f"Another server is using {data.root}, at {data.installation().public_url}. "
+            "Stop it, or choose another --data directory."
+        )
+    with lock, _listen(port) as listener, _started(data, listener.getsockname()[1]) as backend:
+        config = uvicorn.Config(
+            _gateway(backend),
+            loop="uvloop",
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            # Open streams would hold a shutdown for minutes, and nothing is lost by cutting them.
+            timeout_graceful_shutdown=1,
+        )
+        config.load()
+        on_ready(backend)
+        gc.freeze()
+        uvicorn.Server(config).run([listener])
+
+
+@contextmanager
+def _started(data: DataDir, port: int) -> Iterator[Backend]:
+    _log_to_file(data)
+    _allow_many_files()
+    data.remember(public_url=f"http://{connection.LOOPBACK}:{port}")
+    with closing(RunnerPool(data)) as runners, connection.attached(data):
+        control = FunctionUrl("control")
+        settings = replace(connection.settings(data), control_url=control.url)
+        functions = LocalFunctions(settings, connection.clients(data), runners)
+        runners.wait_until_ready()
+        control.start(functions)
+        background.start(functions.backend, data)
+        yield functions.backend
+
+
+def _gateway(backend: Backend) -> ASGIApp:
+    faces = [(re.compile(pattern), create(backend)) for pattern, create in FACES]
+
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        await next(face for pattern, face in faces if pattern.match(scope["path"]))(scope, receive, send)
+
+    return route
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((connection.LOOPBACK, port), backlog=2048)
+    except OSError as error:
+        reason = os.strerror(error.errno or 0).lower()
+        raise InvalidInput(f"Cannot listen on port {port}: {reason}. Choose another with --port.") from None
+
+
+def _log_to_file(data: DataDir) -> None:
+    logger = telemetry.logger()
+    file = RotatingFileHandler(data.logs / "server.log", maxBytes=20 * MB, backupCount=4, encoding="utf-8")
+    file.setFormatter(logger.registered_formatter)
+    logging.getLogger(logger.service).handlers = [file]
+    # Libraries' warnings and errors, uvicorn's among them.
+    logging.root.handlers = [file]
+
+
+def _allow_many_files() -> None:
+    """Streams, runners and steps each hold descriptors, and macOS allows a process 256 unless it asks."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 4096), hard))
