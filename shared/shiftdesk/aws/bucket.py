@@ -87,11 +87,11 @@ class Bucket:
         return str(self._clients.client("s3").generate_presigned_url("get_object", request, seconds))
 
     def upload_form(
-        self, key: str, seconds: int, max_bytes: int, fields: dict[str, str] | None = None
+        self, key: str, seconds: int, sizes: range, fields: dict[str, str] | None = None
     ) -> dict[str, Any]:
-        """A presigned POST, as `url` and `fields`. Unlike a presigned PUT it caps the size."""
+        """A presigned POST, as `url` and `fields`. Unlike a presigned PUT it bounds the size."""
         fixed = dict(fields or {})
-        conditions = [["content-length-range", 0, max_bytes], *({name: fixed[name]} for name in fixed)]
+        conditions = [["content-length-range", sizes[0], sizes[-1]], *({name: fixed[name]} for name in fixed)]
         s3 = self._clients.client("s3")
         return dict(s3.generate_presigned_post(self._name, key, fixed, conditions, seconds))
 

@@ -1,6 +1,5 @@
 """An SQS queue. A message is only a hint: it may come twice, late or never."""
 
-from collections.abc import Callable
 from typing import Any
 
 import orjson
@@ -15,19 +14,14 @@ class Queue:
     def __init__(self, clients: Clients, url: str) -> None:
         self._clients = clients
         self.url = url
-        self.listeners: list[Callable[[int], None]] = []
-        """Told the delay of each message this process sends, so that local mode wakes its poller."""
 
     def send(self, workspace_id: str, message: dict[str, Any], delay: int = 0) -> None:
-        delay = min(delay, MAX_DELAY_SECONDS)
         self._clients.call(
             "sqs",
             "send_message",
             QueueUrl=self.url,
             MessageBody=orjson.dumps({**message, "correlation_id": telemetry.correlation_id.get()}).decode(),
-            DelaySeconds=delay,
+            DelaySeconds=min(delay, MAX_DELAY_SECONDS),
             # On a standard queue the group turns on fair queuing: one backlog does not delay others.
             MessageGroupId=workspace_id,
         )
-        for listener in self.listeners:
-            listener(delay)

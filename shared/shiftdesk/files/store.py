@@ -63,7 +63,9 @@ class FileStore:
         for digest, size in deltas.parse_sizes(sizes).items():
             checksum = b64encode(bytes.fromhex(digest)).decode()
             fields = {"x-amz-checksum-algorithm": "SHA256", "x-amz-checksum-sha256": checksum}
-            form = self._bucket.upload_form(self._prefix + digest, _URL_SECONDS, size, fields)
+            form = self._bucket.upload_form(
+                self._prefix + digest, _URL_SECONDS, range(size, size + 1), fields
+            )
             forms[digest] = {"url": form["url"], "fields": form["fields"]}
         return forms
 

@@ -84,7 +84,7 @@ class Response:
 
     def for_gateway(self, via_front: bool) -> Event:
         headers = {"Cache-Control": "no-store", **self.headers}
-        if self.body:
+        if self.body or self.wait:
             headers["Content-Type"] = self.content_type
         reply: Event = {"statusCode": self.status, "headers": headers}
         if via_front and len(self.body) > _DEFLATE_ABOVE:

@@ -41,9 +41,9 @@ READ = Tool(
         "bodyStepName": Argument("A step inside the foreach item."),
         "query": Argument(
             "URL-encoded options, with no leading ?. dags: name, labels, active, sort, order, page, perPage. "
-            "runs: name, dagRunId, status (2 failed, 4 succeeded, 7 waiting), labels, fromDate, toDate, limit, "
-            "cursor. step_log: tail, head, offset, limit, stream. run_logs: tail. wiki: flat, prefix, sort, "
-            "order, page, perPage. foreach_items: status, parent, page, perPage."
+            "runs: name, dagRunId, status (2 failed, 4 succeeded, 7 waiting), labels, fromDate, toDate, "
+            "limit, cursor. step_log: tail, head, offset, limit, stream. run_logs: tail. wiki: flat, prefix, "
+            "sort, order, page, perPage. foreach_items: status, parent, page, perPage."
         ),
         "workspace": Argument("default (this workspace), another workspace of this key, or all."),
         "path": _PATH,
@@ -86,8 +86,9 @@ CHANGE = Tool(
 EXECUTE = Tool(
     "dagu_execute",
     "Run a workflow",
-    "Start, enqueue, retry or stop a run of a workflow (DAG), or decide a step that waits for a person. With "
-    "wait true the result holds the run once it ends or pauses. Approve or reject only when the user says so.",
+    "Start, enqueue, retry or stop a run of a workflow (DAG), or decide a step that waits for a person. "
+    "With wait true the result holds the run once it ends or pauses. Approve or reject only when the user "
+    "says so.",
     scopes.RUN,
     {
         "action": Argument(

@@ -1,4 +1,4 @@
-"""Tool results. Some clients show the model only the text and others only the structure, so each has it all."""
+"""Tool results. Some clients show a model only the text, others only the structure: each has it all."""
 
 from collections.abc import Iterable
 

@@ -1,0 +1,3 @@
+from shiftdesk.cli.main import main
+
+main()

@@ -1,0 +1,95 @@
+"""What all commands share: where they act, which workspace they mean, and how they print."""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from shiftdesk.access import workspaces
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.backend import Backend
+from shiftdesk.cli.target import DataOption, JsonOption, StackOption, open_backend
+from shiftdesk.errors import InvalidInput
+
+WorkspaceOption = Annotated[
+    str | None, typer.Option("--workspace", "-w", help="The workspace's name. Optional if there is only one.")
+]
+
+progress_console = Console(stderr=True, markup=False, highlight=False)
+"""Progress goes to stderr, so that stdout holds only the result."""
+
+
+class Shown(NamedTuple):
+    """A command's result: `data` under `--json`, otherwise `text`."""
+
+    data: object
+    text: str | Table
+    exit_code: int = 0
+
+
+def command(act: Callable[..., Shown]) -> Callable[..., None]:
+    """Turn `act(backend, ...)` into a typer command with `--data`, `--stack` and `--json`."""
+
+    def shared(*, data: DataOption = None, stack: StackOption = None, as_json: JsonOption = False) -> None:
+        """Lends its parameters to the command's signature."""
+
+    @functools.wraps(act)
+    def run(*, data: Path | None, stack: str | None, as_json: bool, **options: Any) -> None:
+        with open_backend(data, stack) as backend:
+            shown = act(backend, **options)
+        show(shown, as_json)
+
+    parameters = [
+        *inspect.signature(act).parameters.values(),
+        *inspect.signature(shared).parameters.values(),
+    ][1:]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def show(shown: Shown, as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps(shown.data, ensure_ascii=False))
+    elif isinstance(shown.text, str):
+        typer.echo(shown.text)  # Unwrapped, so that a key or a command line can be pasted.
+    else:
+        console = Console()
+        console.print(shown.text, width=None if console.is_terminal else 10_000, crop=False)
+    if shown.exit_code:
+        raise typer.Exit(shown.exit_code)
+
+
+def listing(rows: Sequence[dict[str, Any]], columns: Sequence[str], empty: str) -> Shown:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column in columns:
+        table.add_column(column.replace("_", " "), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_cell(row.get(column))) for column in columns))
+    return Shown(rows, table if rows else empty)
+
+
+def workspace_named(backend: Backend, name: str | None) -> Workspace:
+    if name is None:
+        names = list(workspaces.directory(backend))
+        if len(names) != 1:
+            choice = (
+                f"one of {', '.join(names)}" if names else "once `shiftdesk workspace create` has made one"
+            )
+            raise InvalidInput(f"Name the workspace with --workspace: {choice}.")
+        name = names[0]
+    return workspaces.named(backend, name)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return "" if value is None else str(value)

@@ -1,0 +1,45 @@
+"""The command tree."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from shiftdesk import __version__
+from shiftdesk.cli import audit, keys, secrets, serve, workspaces
+from shiftdesk.errors import ShiftdeskError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(serve.serve)
+app.add_typer(workspaces.app, name="workspace")
+app.add_typer(keys.app, name="key")
+app.add_typer(secrets.app, name="secret")
+app.command()(audit.audit)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """An AI employee, its wiki and its workflows, served over MCP."""
+
+
+def main() -> None:
+    try:
+        app()
+    except ShiftdeskError as error:
+        if "--json" in sys.argv:
+            typer.echo(
+                json.dumps({"error": {"code": error.code, "message": error.message}}, ensure_ascii=False)
+            )
+        typer.echo(f"Error: {error.message}", err=True)
+        sys.exit(1)

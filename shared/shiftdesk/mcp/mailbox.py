@@ -1,0 +1,74 @@
+"""A legacy session's subscriptions and recent notifications, kept on its row.
+
+Lambda does not learn that a client has gone, so an event may be written to a dead stream. Hence the
+latest events are kept for a client that reconnects with `Last-Event-ID`, and only the newest stream
+may send.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import orjson
+
+from shiftdesk.aws.table import ConditionFailed
+from shiftdesk.backend import Backend
+from shiftdesk.mcp import sessions
+from shiftdesk.mcp.sessions import Session
+from shiftdesk.mcp.subscriptions import MAX_SUBSCRIPTIONS, Subscription
+from shiftdesk.watch import Watch
+
+T = TypeVar("T")
+
+
+@dataclass
+class Mailbox:
+    subscriptions: list[Subscription] = field(default_factory=list)
+    recent: list[str] = field(default_factory=list)
+    """The URIs of the latest events. The last has the id `sent`."""
+    sent: int = 0
+    stream: str = ""
+    """The request id of the stream that may send."""
+    active_at: float = 0
+    """When something was last subscribed or sent."""
+
+    def post(self, uris: list[str]) -> None:
+        self.sent += len(uris)
+        self.recent = [*self.recent, *uris][-2 * MAX_SUBSCRIPTIONS :]
+
+    def since(self, event_id: int) -> list[tuple[int, str]]:
+        numbered = enumerate(self.recent, self.sent - len(self.recent) + 1)
+        return [(number, uri) for number, uri in numbered if number > event_id]
+
+    def drop(self, uri: str) -> None:
+        self.subscriptions = [each for each in self.subscriptions if each.uri != uri]
+
+
+def change(backend: Backend, session: Session, edit: Callable[[Mailbox], T]) -> tuple[T, Watch]:
+    """Apply `edit`, again if another instance wrote first. The watch fires at the row's next change."""
+    row = backend.table.get(session.key)
+    while row:
+        mailbox = _decode(row.get("mailbox", "{}"))
+        before = _encode(mailbox)
+        result = edit(mailbox)
+        try:
+            if (after := _encode(mailbox)) != before:
+                expression = "SET mailbox = :after ADD #signal :one"
+                row = backend.table.update(
+                    session.key, expression, where="#signal = :seen", after=after, one=1, seen=row["signal"]
+                )
+        except ConditionFailed as failure:
+            row = failure.row
+        else:
+            return result, Watch(*session.key, row["signal"])
+    raise sessions.unknown()
+
+
+def _encode(mailbox: Mailbox) -> str:
+    return orjson.dumps(mailbox, default=list).decode()
+
+
+def _decode(text: str) -> Mailbox:
+    mailbox = Mailbox(**orjson.loads(text))
+    mailbox.subscriptions = [Subscription(*each) for each in mailbox.subscriptions]
+    return mailbox

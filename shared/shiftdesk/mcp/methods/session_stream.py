@@ -1,0 +1,85 @@
+"""HTTP GET: a legacy session's notifications.
+
+A stream holds the front, so it stays open only while something subscribed is live. Otherwise it
+closes at once and tells the client when to come back.
+"""
+
+from typing import NamedTuple
+
+from shiftdesk import telemetry
+from shiftdesk.access import scopes
+from shiftdesk.clock import MINUTE
+from shiftdesk.mcp import mailbox, rpc, subscriptions, wire
+from shiftdesk.mcp.call import Call
+from shiftdesk.mcp.gate import gated
+from shiftdesk.mcp.http import EVENT_STREAM, Wait
+from shiftdesk.mcp.mailbox import Mailbox
+from shiftdesk.watch import Watch
+
+STREAM_SECONDS = 2 * MINUTE
+# Clients open their stream just before they subscribe, and often subscribe again after an event.
+GRACE_SECONDS = 5
+# A run may wait for its approval for days. Past this, its subscriber polls like an idle one.
+ATTENTION_SECONDS = 10 * MINUTE
+RETRY_LIVE_MS = 250
+RETRY_IDLE_MS = 10_000
+
+
+class _Turn(NamedTuple):
+    after: int
+    events: list[tuple[int, str]]
+    watches: list[Watch]
+    hold_until: float
+
+
+def serve(call: Call) -> None:
+    rpc.refuse_if_modern(call)
+    if not (call.backend.settings.streaming and call.request.via_front):
+        raise rpc.post_only(call, "This deployment has no notification stream. Use POST.")
+    if "mcp-session-id" not in call.request.headers:
+        raise rpc.post_only(call, "POST JSON-RPC here. A stream needs the Mcp-Session-Id from initialize.")
+    call.join_session()
+    call.grant.require(scopes.READ)
+    now, resumed = call.backend.clock(), call.request.resumed
+    ends_at = resumed["ends_at"] if resumed else now + STREAM_SECONDS
+    turn, session_watch = mailbox.change(
+        call.backend, call.require_session(), lambda box: _take_turn(call, box, now)
+    )
+
+    frames = [] if resumed else [_opening(call, turn.after)]
+    frames += [wire.sse(subscriptions.updated(uri), number) for number, uri in turn.events]
+    if (seconds := min(turn.hold_until, ends_at) - now) > 0:
+        call.response.wait = Wait([session_watch, *turn.watches], seconds, {"ends_at": ends_at})
+    else:
+        frames.append(f"retry: {RETRY_LIVE_MS if turn.hold_until > now else RETRY_IDLE_MS}\n\n")
+    call.response.content_type, call.response.body = EVENT_STREAM, "".join(frames).encode()
+
+
+def _take_turn(call: Call, box: Mailbox, now: float) -> _Turn:
+    stream, after = telemetry.correlation_id.get(), box.sent
+    if call.request.resumed is None:
+        last_seen = call.request.headers.get("last-event-id", "")
+        after = min(int(last_seen), after) if last_seen.isdecimal() and len(last_seen) < 19 else after
+        box.active_at = box.active_at if box.stream else now
+    elif box.stream != stream:
+        return _Turn(after, [], [], 0)
+
+    news = subscriptions.news(call.backend, box.subscriptions)
+    box.subscriptions = news.live
+    if news.updated:
+        box.post(news.updated)
+        box.active_at = now
+    patience = ATTENTION_SECONDS if news.live else GRACE_SECONDS
+    hold_until = now + STREAM_SECONDS if news.working else box.active_at + patience
+    if hold_until > now:
+        box.stream = stream
+    return _Turn(after, box.since(after), news.watches, hold_until)
+
+
+def _opening(call: Call, event_id: int) -> str:
+    """Gives the client an id to resume from. Older revisions' clients fail on an event without data."""
+    data = "data: \n" if call.version >= wire.NEWEST_LEGACY else ""
+    return f"id: {event_id}\nretry: {RETRY_IDLE_MS}\n{data}\n"
+
+
+handle = gated("session/stream", serve, meter="streams")

@@ -1,0 +1,88 @@
+"""Which subscribed resources have news. A subscriber hears of each pause and of the end, once each."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from shiftdesk import watch
+from shiftdesk.aws.table import Key
+from shiftdesk.backend import Backend
+from shiftdesk.errors import InvalidInput, NotFound
+from shiftdesk.mcp import addresses, wire
+from shiftdesk.mcp.call import Call
+from shiftdesk.mcp.wire import Json
+from shiftdesk.runs import locate
+from shiftdesk.watch import Watch
+
+MAX_SUBSCRIPTIONS = 100
+# A client that chooses its run's id may subscribe first and start it afterwards.
+_ABSENT_SECONDS = 60
+
+
+class Subscription(NamedTuple):
+    uri: str
+    pk: str
+    sk: str
+    told: int
+    """The row's last signal that the subscriber knows of."""
+    since: float
+
+    @property
+    def key(self) -> Key:
+        return Key(self.pk, self.sk)
+
+
+class News(NamedTuple):
+    updated: list[str]
+    """A URI for each notification that is due."""
+    live: list[Subscription]
+    watches: list[Watch]
+    working: bool
+    """Whether anything subscribed goes on without waiting for a person."""
+
+
+def begin(call: Call, uris: Sequence[str]) -> list[Subscription]:
+    """Subscriptions for those of `uris` that can ever fire. What has already settled is due at once."""
+    check_count(len(uris))
+    keys = {uri: key for uri in uris if (key := _watched_row(call, uri))}
+    sightings, now = watch.look(call.backend.table, keys.values()), call.backend.clock()
+    return [
+        Subscription(uri, *key, max(sightings[key].signal, 0) - bool(sightings[key].settled), now)
+        for uri, key in keys.items()
+    ]
+
+
+def news(backend: Backend, subscriptions: Sequence[Subscription]) -> News:
+    sightings = watch.look(backend.table, [each.key for each in subscriptions])
+    updated, live, watches, working = [], [], [], False
+    for each in subscriptions:
+        seen = sightings[each.key]
+        updated += [each.uri] * (seen.signal - each.told)
+        abandoned = seen is watch.ABSENT and backend.clock() - each.since > _ABSENT_SECONDS
+        if seen.settled != "ended" and not abandoned:
+            live.append(each._replace(told=max(each.told, seen.signal)))
+            watches.append(Watch(each.pk, each.sk, seen.signal))
+            working |= seen.settled is None
+    return News(updated, live, watches, working)
+
+
+def check_count(count: int) -> None:
+    if count > MAX_SUBSCRIPTIONS:
+        raise InvalidInput(f"At most {MAX_SUBSCRIPTIONS} subscriptions at once. Unsubscribe from some.")
+
+
+def updated(uri: str, **extra: Json) -> Json:
+    return wire.notification("notifications/resources/updated", {"uri": uri, **extra})
+
+
+def _watched_row(call: Call, uri: str) -> Key | None:
+    if len(uri) > 512:
+        return None
+    try:
+        address = addresses.parse(uri)
+        if address.target in ("run", "run_logs") and "subRunId" not in address.fields:
+            return locate.row_key(
+                call.backend, call.member.id, address.fields["name"], address.fields["dagRunId"]
+            )
+    except (InvalidInput, NotFound):
+        pass
+    return None

@@ -1,0 +1,1 @@
+"""The reference texts that models read."""
