@@ -1,0 +1,1 @@
+"""Executes one attempt of one step, inside the runner. Nothing here holds AWS rights."""

@@ -1,0 +1,1 @@
+"""Built-in actions. `family.verb` is the function `verb(call)` of the module that `dispatch` names."""

@@ -1,0 +1,75 @@
+"""Decodes JSON and YAML, and queries the result with jq."""
+
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from shiftdesk.steps.failures import Exited, StepFailed
+from shiftdesk.steps.process import Supervision
+from shiftdesk.steps.scope import Scope
+from shiftdesk.steps.shell import run_program, scratch_file
+from shiftdesk.steps.streams import Captured
+from shiftdesk.steps.values import ABSENT, as_json, follow, parse_json
+
+_JQ_PROGRAM = Path(__file__).with_name("jq_program.py")
+_FAILED_WHILE_RUNNING = 5
+
+
+class FilterFailed(StepFailed):
+    """A valid jq filter met data that it cannot handle."""
+
+
+def decode(text: str, format: str) -> Any:
+    try:
+        return parse_json(text) if format == "json" else _parse_yaml(text)
+    except ValueError as error:
+        raise StepFailed(f"not valid {format.upper()}: {error}") from None
+
+
+def _parse_yaml(text: str) -> Any:
+    import yaml
+
+    return yaml.safe_load(text)
+
+
+def select(document: Any, expression: str, scope: Scope, watch: Supervision) -> Any:
+    """The first result of a jq expression."""
+    results: list[Any] = []
+    run_jq(expression, document, results.append, scope, watch)
+    if not results:
+        raise StepFailed(f'"{expression}" selects nothing')
+    return results[0]
+
+
+def run_jq(
+    expression: str, document: Any, emit: Callable[[Any], object], scope: Scope, watch: Supervision
+) -> None:
+    """Calls `emit` with each result."""
+    found = document if expression.strip() == "." else follow(document, expression.strip())
+    if found is not ABSENT and re.match(r"\.(?![^-]*-\D)", expression):
+        emit(found)
+        return
+    # libjq cannot be interrupted, holds the interpreter's lock and reads the process's environment.
+    # In a process of its own it can be timed out, and `$ENV` is the step's.
+    library = find_spec("jq")
+    assert library is not None and library.origin
+    pending, errors = bytearray(), Captured(scope.plan.max_output_size)
+
+    def emit_lines(chunk: bytes) -> None:
+        pending.extend(chunk)
+        if b"\n" in chunk:
+            *lines, pending[:] = pending.split(b"\n")
+            for line in lines:
+                emit(parse_json(line.decode()))
+
+    with scratch_file(scope, "jq", f"{as_json(expression)}\n{as_json(document)}".encode()) as job:
+        argv = [sys.executable, "-I", "-S", str(_JQ_PROGRAM), str(Path(library.origin).parent), job]
+        try:
+            run_program(argv, scope, replace(watch, stdout=emit_lines, stderr=errors.write))
+        except Exited as failure:
+            kind = FilterFailed if failure.exit_code == _FAILED_WHILE_RUNNING else StepFailed
+            raise kind(errors.start().strip() or f"jq: {failure.message}") from None

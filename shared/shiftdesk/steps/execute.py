@@ -1,0 +1,132 @@
+"""Executes one attempt of one step. Retries, repeats and conditions are the caller's."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from shiftdesk.errors import ShiftdeskError
+from shiftdesk.steps.attempt import Io, Outcome
+from shiftdesk.steps.capture import Capturing
+from shiftdesk.steps.commands import exec_argv
+from shiftdesk.steps.failures import Exited, StepFailed, Stopped, TimedOut
+from shiftdesk.steps.outputs import Outputs
+from shiftdesk.steps.process import Supervision
+from shiftdesk.steps.scope import Scope
+from shiftdesk.steps.shell import run_program, run_shell, scratch_path
+from shiftdesk.steps.streams import Streams
+from shiftdesk.workflows.plan import Step
+
+_LONGEST_ERROR = 2000
+
+
+@dataclass
+class _Effects:
+    """What the work gives besides its output."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    wake_at: float | None = None
+
+
+def execute(step: Step, scope: Scope, io: Io) -> Outcome:
+    """Runs a `run` or `action` step in its own scope. A failure is an outcome, never an exception."""
+
+    def work(scope: Scope, watch: Supervision, effects: _Effects) -> None:
+        if step.run:
+            run_shell(step.run, scope, watch)
+        elif step.action == "exec":
+            run_program(exec_argv(step.with_, scope), scope, watch)
+        else:
+            from shiftdesk.steps.actions.dispatch import perform
+
+            call = perform(step, scope, watch, io)
+            effects.values, effects.wake_at = call.values, call.wake_at
+            if call.wake_at and call.wake_at > time.time() + watch.remaining:
+                effects.wake_at = time.time() + watch.remaining
+                raise TimedOut(step.timeout_sec)
+
+    return _attempt(step, scope, io, work)
+
+
+def conclude(
+    step: Step,
+    scope: Scope,
+    io: Io,
+    stdout: str,
+    error: str = "",
+    values: Mapping[str, Any] | None = None,
+    origin: str = "",
+) -> Outcome:
+    """Logs and captures the stdout of a step that the caller ran itself, such as a child or a `foreach`.
+
+    `error` fails the step, `values` become its `${id.outputs.…}`, and `origin` is a child's.
+    """
+
+    def work(_: Scope, watch: Supervision, effects: _Effects) -> None:
+        watch.stdout(stdout.encode(errors="replace"))
+        effects.values = dict(values or {})
+        if error:
+            raise StepFailed(error)
+
+    return _attempt(step, scope.after(Outputs(origin=origin)), io, work)
+
+
+def _attempt(
+    step: Step, scope: Scope, io: Io, work: Callable[[Scope, Supervision, _Effects], None]
+) -> Outcome:
+    effects = _Effects()
+    outputs = Outputs(origin=scope.origin)
+    failure: StepFailed | None = None
+    deadline = time.monotonic() + step.timeout_sec if step.timeout_sec else math.inf
+    with ExitStack() as cleanup:
+        streams = Streams(step, scope, io, cleanup)
+        try:
+            scope = _with_output_file(step, scope, cleanup)
+            watch = Supervision(*streams.open(), io.cancel, step.timeout_sec, deadline)
+            work(scope, watch, effects)
+            capturing = Capturing(step, scope, streams.captured, watch)
+            values = effects.values | capturing.values()
+            outputs = replace(
+                outputs, output=capturing.output(), declared=capturing.declared(), values=values
+            )
+        except (ShiftdeskError, OSError, ValueError, RecursionError) as error:
+            failure = _as_failure(error)
+        if step.output:
+            try:
+                variables = {step.output: streams.captured["stdout"].text().strip()}
+                outputs = replace(outputs, variables=variables, output_variable=step.output)
+            except StepFailed as too_large:
+                failure = failure or too_large
+        if failure is None:
+            return Outcome(output_matched=streams.search.found(), outputs=outputs, wake_at=effects.wake_at)
+        message = scope.masker.text(failure.message)[:_LONGEST_ERROR]
+        if not isinstance(failure, Exited | Stopped) and not effects.wake_at:
+            with suppress(ShiftdeskError):  # The log may be what failed.
+                streams.error_log(f"{message}\n".encode(errors="replace"))
+    return Outcome(
+        exit_code=failure.exit_code,
+        error=message,
+        timed_out=isinstance(failure, TimedOut),
+        stopped=isinstance(failure, Stopped),
+        output_matched=streams.search.found(),
+        outputs=replace(outputs, exit_code=failure.exit_code),
+        wake_at=effects.wake_at,
+    )
+
+
+def _with_output_file(step: Step, scope: Scope, cleanup: ExitStack) -> Scope:
+    path = scratch_path(scope, "outputs")
+    cleanup.callback(path.unlink, missing_ok=True)
+    if step.declared_outputs:
+        path.touch(0o600)
+    return scope.with_context({"paths.step_output_file": str(path)})
+
+
+def _as_failure(error: Exception) -> StepFailed:
+    if isinstance(error, StepFailed):
+        return error
+    if isinstance(error, OSError) and error.filename:
+        return StepFailed(f"{error.filename}: {error.strerror}")
+    return StepFailed(str(error) or type(error).__name__)

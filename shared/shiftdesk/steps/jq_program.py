@@ -1,0 +1,30 @@
+"""A program: runs one jq filter and prints each result as a line of JSON.
+
+Its arguments are the directory of the `jq` library, and a file that holds the filter as a JSON string on
+the first line and the input after it. Its exit codes are jq's.
+"""
+
+import json
+import sys
+
+
+def main(library: str, job: str) -> int:
+    sys.path.append(library)
+    import jq
+
+    with open(job, encoding="utf-8") as file:  # noqa: PTH123 (pathlib would double the start-up time)
+        expression, document = json.loads(file.readline()), file.read()
+    exit_code = 3
+    try:
+        program = jq.compile(expression)
+        exit_code = 5
+        for result in program.input_text(document):
+            print(json.dumps(result))
+    except ValueError as error:
+        print(f"jq: {str(error).removeprefix('jq: ')}", file=sys.stderr)
+        return exit_code
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

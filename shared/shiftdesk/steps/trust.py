@@ -1,0 +1,111 @@
+"""Values stay values: what someone who may not author workflows sends never becomes code.
+
+Such a value, if it has shell syntax, carries its name as its `origin` through variables, outputs, items and
+child params. `references` refuses it where it would become code. This module marks the values, names the
+places, and finds before a run starts the refusals that need no step to have run. It imports little, for
+the function that starts runs.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from shiftdesk.errors import InvalidInput
+from shiftdesk.steps.commands import commands_of, exec_argv, shell_text, split_substitutions
+from shiftdesk.steps.failures import StepFailed, UnsafeValue
+from shiftdesk.steps.references import COMMAND, Use, Value, is_harmless
+from shiftdesk.steps.scope import Scope
+from shiftdesk.steps.values import as_text, map_strings
+from shiftdesk.workflows.plan import Condition, Plan, Run, Step
+
+_SQL = Use("SQL", "bind it through `with.params`")
+_JQ = Use("a jq filter", "read it as $ENV.{name}")
+_CODE_OPTIONS = {
+    ("sqlite", "query"): _SQL,
+    ("postgres", "query"): _SQL,
+    ("jq", "filter"): _JQ,
+    ("data", "select"): _JQ,
+    ("template", "template_ref"): Use("a template", "pass it in `with.data`"),
+    ("ssh", "command"): COMMAND,
+    ("ssh", "shell"): COMMAND,
+}
+CHILD_PARAMS = Use("the text of a child's params", "give `with.params` as a map")
+
+
+def marked(values: Mapping[str, str], untrusted: Collection[str]) -> dict[str, Value]:
+    return {
+        name: Value(text, name if name in untrusted and not is_harmless(text) else "")
+        for name, text in values.items()
+    }
+
+
+def unsafe_name(values: Mapping[str, Any]) -> str:
+    """The `origin` for approval or human-task inputs that a non-author sent."""
+    return next((name for name, value in values.items() if not is_harmless(as_text(value))), "")
+
+
+def action_options(step: Step, scope: Scope) -> dict[str, Any]:
+    """An action's `with`, over the workflow's defaults for it, resolved."""
+    family = step.action.partition(".")[0]
+    options = {**scope.plan.action_defaults.get(family, {}), **step.with_}
+    for key, value in options.items():
+        if use := _CODE_OPTIONS.get((family, key)):
+            options[key] = map_strings(value, partial(scope.text, use=use))
+        elif (family, key) != ("template", "template"):
+            options[key] = scope.value(value)
+    return options
+
+
+def check_start(plan: Plan, values: Mapping[str, str]) -> None:
+    """Refuses a non-author's param values, by name or position, if the run would have to."""
+    declared = {param.name for param in plan.params} | {str(n + 1) for n in range(len(plan.params))}
+    declared |= set((plan.params_schema or {}).get("properties", ()))
+    if undeclared := [name for name in values if name not in declared]:
+        raise InvalidInput(
+            f'Parameter "{undeclared[0]}" is not declared in the workflow\'s `params`, and only someone who '
+            "may author workflows can set others.",
+            field="params",
+        )
+    scope = Scope(plan).with_params(marked(values, values)).with_env(plan.env)
+    if not scope.origin:
+        return
+    try:
+        evals = [param.eval for param in plan.params if param.name not in values]
+        _rehearse([run for text in evals for run in _substitutions(text)], plan.preconditions, scope)
+        for step in (*plan.steps, *plan.handlers.values()):
+            _rehearse_step(step, scope)
+    except UnsafeValue as refusal:
+        raise InvalidInput(refusal.message, field="params") from None
+
+
+def _rehearse_step(step: Step, outer: Scope) -> None:
+    scope = outer.for_step(step, None)
+    repeating = [step.repeat.condition] if step.repeat and step.repeat.condition else []
+    _rehearse([step.run] if step.run else [], [*step.preconditions, *repeating], scope)
+    if step.action == "exec":
+        exec_argv(step.with_, scope)
+    elif step.action:
+        action_options(step, scope)
+    elif step.child and isinstance(step.child.params, str):
+        scope.text(step.child.params, CHILD_PARAMS)
+    for inner in step.foreach.steps if step.foreach else ():
+        _rehearse_step(inner, scope)
+
+
+def _rehearse(runs: list[Run], conditions: Iterable[Condition], scope: Scope) -> None:
+    for condition in conditions:
+        if condition.expected is None:
+            runs.append(shell_text(condition.text))
+        elif condition.eval:
+            runs += _substitutions(condition.text)
+    for run in runs:
+        try:
+            list(commands_of(run, scope))
+        except UnsafeValue:
+            raise
+        except StepFailed:
+            continue  # The run reports any other fault, at the step that has it.
+
+
+def _substitutions(text: str) -> list[Run]:
+    return [shell_text(piece) for piece, is_command in split_substitutions(text) if is_command]
