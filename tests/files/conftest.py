@@ -1,0 +1,51 @@
+import uuid
+
+import orjson
+import pytest
+
+from shiftdesk.files.folder import Folder
+from shiftdesk.files.store import FileStore
+
+
+def over_the_wire(value):
+    return orjson.loads(orjson.dumps(value))
+
+
+class Shelf:
+    """Stands where control does: it holds the current manifest and answers runners."""
+
+    def __init__(self, backend, directory):
+        self.backend = backend
+        self.prefix = f"files/{uuid.uuid4()}/"
+        self.store = FileStore(backend, self.prefix)
+        self.manifest = None
+        self._directory = directory
+
+    def checkout(self, root=None):
+        """A new leg's directory, with the files restored."""
+        root = root or self._directory / uuid.uuid4().hex
+        folder = Folder(root)
+        folder.restore(lambda position: over_the_wire(self.store.restore_page(self.manifest, position)))
+        return root, folder
+
+    def commit(self, folder):
+        with folder.changes(self.store.upload_forms) as delta:
+            if delta:
+                self.manifest = self.store.apply(self.manifest, over_the_wire(delta))
+        return delta
+
+    def read(self, path):
+        return self.store.read(self.manifest, path)
+
+    def paths(self):
+        return list(self.store.entries(self.manifest))
+
+
+@pytest.fixture
+def new_shelf(server, tmp_path):
+    return lambda: Shelf(server.backend, tmp_path)
+
+
+@pytest.fixture
+def shelf(new_shelf):
+    return new_shelf()

@@ -1,0 +1,34 @@
+import pytest
+
+from shiftdesk.aws.bucket import Bucket
+from shiftdesk.backend import Backend
+from shiftdesk.logs.store import LogStore
+from shiftdesk.settings import Settings
+
+
+class MemoryBucket(Bucket):
+    """Quick enough for thousands of chunks. It caches nothing, so `reads` counts a cold instance's."""
+
+    def __init__(self):
+        super().__init__(None, "memory")
+        self.stored = {}
+        self.reads = 0
+
+    def put(self, key, data):
+        self.stored[key] = data
+
+    def get_immutable(self, key):
+        self.reads += 1
+        return self.stored[key]
+
+
+@pytest.fixture(scope="module")
+def bucket():
+    return MemoryBucket()
+
+
+@pytest.fixture(scope="module")
+def store(bucket):
+    backend = Backend(Settings(), None)
+    backend.bucket = bucket
+    return LogStore(backend, "logs/acme/run/")

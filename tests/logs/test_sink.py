@@ -1,0 +1,111 @@
+import subprocess
+import sys
+import uuid
+from base64 import b64decode
+from concurrent.futures import ThreadPoolExecutor
+
+import orjson
+import pytest
+
+from shiftdesk.errors import TooLarge
+from shiftdesk.limits import GB, KB, MB, REQUEST_BYTES
+from shiftdesk.logs import store as log_store
+from shiftdesk.logs.reader import read
+from shiftdesk.logs.restore import restore_log
+from shiftdesk.logs.sink import CALL_BYTES, LogSink, acknowledge, collect
+
+
+def drain(sink, store, index=None, budget=CALL_BYTES):
+    while pieces := collect({"log": sink}, budget):
+        index = store.append(index, pieces["log"])
+        acknowledge({"log": sink}, pieces)
+    return index
+
+
+def test_a_tiny_log_has_no_file_until_its_path_is_asked_for(tmp_path, store):
+    sink = LogSink(tmp_path / "logs" / "out")
+    sink.write(b"one\n")
+    drain(sink, store)
+    assert not any(tmp_path.iterdir())
+    path = sink.path()
+    sink.write(b"two\n")
+    sink.close()
+    assert path.read_bytes() == b"one\ntwo\n"
+
+
+def test_a_line_is_readable_before_it_ends(tmp_path, store):
+    sink = LogSink(tmp_path / "out")
+    sink.write(b"working")
+    index = drain(sink, store)
+    assert read(store, index)[:3] == ("working", 1, 1)
+    sink.write("… 완료\n".encode())
+    assert read(store, drain(sink, store, index, budget=2))[:3] == ("working… 완료", 1, 1)
+
+
+def test_bytes_come_again_until_they_are_acknowledged(tmp_path):
+    sink = LogSink(tmp_path / "out")
+    sink.write(b"a")
+    lost = sink.piece()
+    sink.write(b"b")
+    assert b64decode(sink.piece()["data"]) == b"ab"
+    sink.acknowledge(sink.piece())
+    sink.acknowledge(lost)
+    assert sink.backlog == 0
+
+
+def test_writers_and_the_reporter_can_run_at_once(tmp_path, store):
+    sink, index = LogSink(tmp_path / "out"), None
+    lines = [f"{n:050}" for n in range(4000)]
+    with ThreadPoolExecutor(4) as pool:
+        writes = [pool.submit(sink.write, f"{line}\n".encode()) for line in lines]
+        while not all(write.done() for write in writes) or sink.backlog:
+            index = drain(sink, store, index)
+    assert sorted(read(store, index, head=9999).content.split("\n")) == lines
+
+
+def test_a_loud_log_wakes_the_reporter_and_shares_the_call_with_a_quiet_one(tmp_path):
+    wakes = []
+    sinks = {name: LogSink(tmp_path / name, lambda: wakes.append(1)) for name in ("loud", "quiet", "silent")}
+    for _ in range(5):
+        sinks["loud"].write(b"x" * MB)
+    sinks["quiet"].write(b"hello")
+    pieces = collect(sinks)
+    assert wakes == [1]
+    assert {name: len(b64decode(pieces[name]["data"])) for name in pieces} == {
+        "quiet": 5,
+        "loud": CALL_BYTES - 5,
+    }
+    assert len(orjson.dumps(pieces)) < REQUEST_BYTES - MB
+
+
+def test_past_its_limit_a_log_keeps_what_fits(tmp_path):
+    sink = LogSink(tmp_path / "out", limit=GB // 1024)
+    with pytest.raises(TooLarge, match="limit"):
+        sink.write(b"x" * (MB + 1))
+    assert sink.path().stat().st_size == MB
+
+
+def test_a_step_that_truncates_the_file_cannot_stall_the_reporter(tmp_path, store):
+    sink = LogSink(tmp_path / "out")
+    sink.write(b"x" * 20 * KB)
+    sink.path().write_bytes(b"")
+    assert drain(sink, store)["size"] == 20 * KB
+
+
+def test_a_later_leg_gets_the_whole_log_back(tmp_path, server, monkeypatch):
+    monkeypatch.setattr(log_store, "_URLS_PER_DOWNLOAD", 5)
+    store = log_store.LogStore(server.backend, f"logs/{uuid.uuid4()}/")
+    sink = LogSink(tmp_path / "out")
+    data = b"".join(b"%d\xff\r\n" % n for n in range(150_000))[: 20 * 50 * KB + 99]
+    sink.write(data)
+    index = drain(sink, store, budget=50 * KB)
+    restore_log(tmp_path / "later" / "out", lambda at: store.download(index, at))
+    assert (tmp_path / "later" / "out").read_bytes() == data
+
+
+def test_the_runner_side_imports_nothing_of_aws():
+    modules = "shiftdesk.logs.sink, shiftdesk.logs.restore, shiftdesk.files.folder"
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"], text=True
+    )
+    assert not {"botocore", "aws_lambda_powertools", "shiftdesk.backend", "urllib3"} & set(loaded.split())
