@@ -3,8 +3,11 @@ import uuid
 import orjson
 import pytest
 
+from shiftdesk.backend import Backend
 from shiftdesk.files.folder import Folder
 from shiftdesk.files.store import FileStore
+from shiftdesk.local import connection
+from shiftdesk.local.datadir import DataDir
 
 
 def over_the_wire(value):
@@ -41,9 +44,17 @@ class Shelf:
         return list(self.store.entries(self.manifest))
 
 
+@pytest.fixture(scope="session")
+def emulated(tmp_path_factory):
+    """A back end on the local store alone: presigned addresses need a real listener that checks them."""
+    data = DataDir.prepare(tmp_path_factory.mktemp("store"))
+    with connection.attached(data):
+        yield Backend(connection.settings(data), connection.clients(data))
+
+
 @pytest.fixture
-def new_shelf(server, tmp_path):
-    return lambda: Shelf(server.backend, tmp_path)
+def new_shelf(emulated, tmp_path):
+    return lambda: Shelf(emulated, tmp_path)
 
 
 @pytest.fixture

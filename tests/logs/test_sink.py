@@ -1,17 +1,14 @@
 import subprocess
 import sys
-import uuid
 from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 
 import orjson
 import pytest
 
-from shiftdesk.errors import TooLarge
+from shiftdesk.errors import TooLarge, Unavailable
 from shiftdesk.limits import GB, KB, MB, REQUEST_BYTES
-from shiftdesk.logs import store as log_store
 from shiftdesk.logs.reader import read
-from shiftdesk.logs.restore import restore_log
 from shiftdesk.logs.sink import CALL_BYTES, LogSink, acknowledge, collect
 
 
@@ -85,22 +82,20 @@ def test_past_its_limit_a_log_keeps_what_fits(tmp_path):
     assert sink.path().stat().st_size == MB
 
 
+def test_a_log_that_cannot_reach_the_disk_names_the_cause_and_keeps_its_start(tmp_path, store):
+    (tmp_path / "out").mkdir()
+    sink = LogSink(tmp_path / "out")
+    sink.write(b"start")
+    with pytest.raises(Unavailable, match="Is a directory"):
+        sink.write(b"x" * MB)
+    assert read(store, drain(sink, store)).content == "start"
+
+
 def test_a_step_that_truncates_the_file_cannot_stall_the_reporter(tmp_path, store):
     sink = LogSink(tmp_path / "out")
     sink.write(b"x" * 20 * KB)
     sink.path().write_bytes(b"")
     assert drain(sink, store)["size"] == 20 * KB
-
-
-def test_a_later_leg_gets_the_whole_log_back(tmp_path, server, monkeypatch):
-    monkeypatch.setattr(log_store, "_URLS_PER_DOWNLOAD", 5)
-    store = log_store.LogStore(server.backend, f"logs/{uuid.uuid4()}/")
-    sink = LogSink(tmp_path / "out")
-    data = b"".join(b"%d\xff\r\n" % n for n in range(150_000))[: 20 * 50 * KB + 99]
-    sink.write(data)
-    index = drain(sink, store, budget=50 * KB)
-    restore_log(tmp_path / "later" / "out", lambda at: store.download(index, at))
-    assert (tmp_path / "later" / "out").read_bytes() == data
 
 
 def test_the_runner_side_imports_nothing_of_aws():

@@ -20,7 +20,7 @@ from pathlib import Path
 from threading import Lock
 from typing import TypeVar
 
-from shiftdesk.errors import TooLarge
+from shiftdesk.errors import TooLarge, Unavailable
 from shiftdesk.limits import GB, KB, MB, STEP_LOG_BYTES
 from shiftdesk.logs.index import Piece
 
@@ -55,14 +55,17 @@ class LogSink:
         return self.size - self._sent
 
     def write(self, data: bytes) -> None:
-        """Append `data`. Past the limit, keeps what fits and raises `TooLarge`."""
+        """Append `data`. Past the limit, keeps what fits and raises `TooLarge`; on a full disk, `Unavailable`."""
         with self._lock:
             before = self.backlog
             kept = data[: self._limit - self.size]
             if self._memory is not None and self.size + len(kept) <= _MEMORY_BYTES:
                 self._memory += kept
             else:
-                _write_at(self._file(), kept, self.size)
+                try:
+                    _write_at(self._file(), kept, self.size)
+                except OSError as error:
+                    raise Unavailable(f"The log could not be written: {error.strerror}.") from None
             self.size += len(kept)
             filled = before < CALL_BYTES <= self.backlog
         if filled and self._on_backlog:

@@ -1,0 +1,61 @@
+import io
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from shiftdesk.errors import Unavailable
+from shiftdesk.files import transfer
+from shiftdesk.limits import KB
+from shiftdesk.logs import store as log_store
+from shiftdesk.logs.restore import restore_log
+
+
+class Flaky(BaseHTTPRequestHandler):
+    """Throttles the first upload, and breaks off every download."""
+
+    def do_POST(self):
+        self.server.bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
+        self.send_response(503 if len(self.server.bodies) == 1 else 204)
+        self.end_headers()
+
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Length", "100")
+        self.end_headers()
+        self.wfile.write(b"only this")
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def flaky():
+    with HTTPServer(("127.0.0.1", 0), Flaky) as server:
+        server.bodies, server.url = [], f"http://127.0.0.1:{server.server_port}/?signature=private"
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_throttled_upload_is_sent_again_whole(flaky):
+    transfer.upload({"url": flaky.url, "fields": {"key": "k"}}, io.BytesIO(b"<<content>>"), 2, 7)
+    first, second = flaky.bodies
+    assert first == second
+    assert b"\r\n\r\ncontent\r\n--" in second
+
+
+def test_a_download_that_breaks_off_fails_without_quoting_its_address(flaky):
+    with pytest.raises(Unavailable) as failure:
+        transfer.download(flaky.url, io.BytesIO())
+    assert "private" not in failure.value.message
+
+
+def test_a_later_leg_gets_a_whole_log_back(emulated, tmp_path, monkeypatch):
+    monkeypatch.setattr(log_store, "_URLS_PER_DOWNLOAD", 5)
+    store, index = log_store.LogStore(emulated, "logs/acme/run/"), None
+    data = b"".join(b"%d\xff\r\n" % n for n in range(150_000))[: 20 * 50 * KB + 99]
+    for at in range(0, len(data), 50 * KB):
+        index = store.extend(index, data[at : at + 50 * KB])
+    restore_log(tmp_path / "later" / "out", lambda at: store.download(index, at))
+    assert (tmp_path / "later" / "out").read_bytes() == data
