@@ -129,7 +129,7 @@ def test_a_form_is_signed_for_one_key_size_and_checksum(shelf):
     conditions = orjson.loads(b64decode(form["fields"]["policy"]))["conditions"]
     assert {"x-amz-checksum-sha256": b64encode(hashlib.sha256(DATA).digest()).decode()} in conditions
     elsewhere = {"url": form["url"], "fields": form["fields"] | {"key": shelf.prefix + "other"}}
-    for attempt, data in [(form, DATA + b"!"), (elsewhere, DATA)]:
+    for attempt, data in [(form, DATA + b"!"), (form, DATA[1:]), (elsewhere, DATA)]:
         with pytest.raises(Unavailable, match="refused"):
             transfer.upload(attempt, io.BytesIO(data), 0, len(data))
     transfer.upload(form, io.BytesIO(DATA), 0, len(DATA))

@@ -1,6 +1,6 @@
 """The shapes of a log on the wire and in a row. All are plain JSON."""
 
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 
 class Piece(TypedDict):
@@ -18,7 +18,8 @@ class LogIndex(TypedDict):
 
     size: int
     lines: int
-    parts: list[list[str | int]]
+    parts: list[list[Any]]
+    """Each is a `Part`, as a list."""
     inline: str
 
 

@@ -55,7 +55,7 @@ class LogSink:
         return self.size - self._sent
 
     def write(self, data: bytes) -> None:
-        """Append `data`. Past the limit, keeps what fits and raises `TooLarge`; on a full disk, `Unavailable`."""
+        """Past the limit, keeps what fits and raises `TooLarge`. On a full disk, raises `Unavailable`."""
         with self._lock:
             before = self.backlog
             kept = data[: self._limit - self.size]

@@ -38,6 +38,10 @@ def _newline_counts(backend: Backend) -> Cache[str, list[int]]:
     return Cache(64)
 
 
+def _parsed_pages(backend: Backend) -> Cache[str, list[Any]]:
+    return Cache(256)
+
+
 class LogStore:
     """The logs whose objects are under `prefix`. Deleting that prefix deletes them."""
 
@@ -45,6 +49,7 @@ class LogStore:
         self._bucket = backend.bucket
         self._prefix = prefix
         self._counts = backend.service(_newline_counts)
+        self._pages = backend.service(_parsed_pages)
 
     def append(self, index: LogIndex | None, piece: object) -> LogIndex:
         """A new index with a runner's `Piece` added. Bytes that the log has already are ignored."""
@@ -62,7 +67,7 @@ class LogStore:
         size = index["size"] + len(data)
         if size > STEP_LOG_BYTES:
             raise TooLarge(f"The log passed its limit of {STEP_LOG_BYTES // GB} GB. Print less.")
-        parts, inline = _parts(index["parts"]), b64decode(index["inline"]) + data
+        parts, inline = [Part(*row) for row in index["parts"]], b64decode(index["inline"]) + data
         lines = sum(part.newlines for part in parts) + inline.count(b"\n") + (not data.endswith(b"\n"))
         if len(inline) > _INLINE_BYTES:
             parts.append(self._put_chunk(inline, 0))
@@ -82,14 +87,14 @@ class LogStore:
             return {"urls": [], "inline": "", "next": None}
         chunks = list(islice(self._chunks(index["parts"], at, index["size"]), _URLS_PER_DOWNLOAD + 1))
         following = chunks.pop()[0] if len(chunks) > _URLS_PER_DOWNLOAD else None
-        urls = [self._bucket.download_url(self._prefix + part.digest, _URL_SECONDS) for _, part in chunks]
+        urls = [self._bucket.download_url(self._prefix + digest, _URL_SECONDS) for _, digest in chunks]
         return {"urls": urls, "inline": "" if following else index["inline"], "next": following}
 
     def between(self, index: LogIndex, start: int, end: int) -> bytes:
         """The log's bytes from `start` up to `end`."""
         found = [
-            self._get(part)[max(start - at, 0) : end - at]
-            for at, part in self._chunks(index["parts"], start, end)
+            self._get(digest)[max(start - at, 0) : end - at]
+            for at, digest in self._chunks(index["parts"], start, end)
         ]
         inline = b64decode(index["inline"])
         at = index["size"] - len(inline)
@@ -101,46 +106,44 @@ class LogStore:
             return 0
         if skipped >= index["lines"]:
             return index["size"]
-        at, parts = 0, _parts(index["parts"])
-        while parts:
-            part, *parts = parts
-            if part.newlines < skipped:
-                at, skipped = at + part.size, skipped - part.newlines
-            elif part.is_page:
-                parts = _parts(orjson.loads(self._get(part)))
+        at, rows = 0, iter(index["parts"])
+        while row := next(rows, None):
+            digest, size, newlines, _, is_page = row
+            if newlines < skipped:
+                at, skipped = at + size, skipped - newlines
+            elif is_page:
+                rows = iter(self._page(digest))
             else:
-                return at + self._after_newline(part, skipped)
+                return at + self._after_newline(digest, skipped)
         return at + _after_newline(b64decode(index["inline"]), skipped)
 
-    def _after_newline(self, chunk: Part, number: int) -> int:
-        data = self._get(chunk)
-        counts = self._counts.get(chunk.digest)
+    def _after_newline(self, digest: str, number: int) -> int:
+        data = self._get(digest)
+        counts = self._counts.get(digest)
         if counts is None:
             blocks = range(0, len(data), _BLOCK_BYTES)
             counts = list(accumulate((data.count(b"\n", at, at + _BLOCK_BYTES) for at in blocks), initial=0))
-            self._counts.put(chunk.digest, counts)
+            self._counts.put(digest, counts)
         block = bisect_left(counts, number) - 1
         at = block * _BLOCK_BYTES
         return at + _after_newline(data[at : at + _BLOCK_BYTES], number - counts[block])
 
-    def _chunks(self, rows: Iterable[Any], start: int, end: int, at: int = 0) -> Iterator[tuple[int, Part]]:
-        """The chunks that hold any of the bytes from `start` up to `end`, each with its position."""
-        for row in rows:
+    def _chunks(self, rows: Iterable[Any], start: int, end: int, at: int = 0) -> Iterator[tuple[int, str]]:
+        """The position and digest of each chunk that holds any of the bytes from `start` up to `end`."""
+        for digest, size, _, _, is_page in rows:
             if at >= end:
                 return
-            following = at + row[1]
-            if following > start:
-                part = Part(*row)
-                if part.is_page:
-                    yield from self._chunks(orjson.loads(self._get(part)), start, end, at)
-                else:
-                    yield at, part
-            at = following
+            if at + size > start:
+                yield from self._chunks(self._page(digest), start, end, at) if is_page else [(at, digest)]
+            at += size
+
+    def _page(self, digest: str) -> list[Any]:
+        return self._pages.get(digest) or self._pages.put(digest, orjson.loads(self._get(digest)))
 
     def _fold(self, parts: list[Part]) -> Part:
         size, level = sum(part.size for part in parts), parts[0].level + 1
         if size <= _MERGE_BYTES:
-            return self._put_chunk(b"".join(map(self._get, parts)), level)
+            return self._put_chunk(b"".join(self._get(part.digest) for part in parts), level)
         digest = self._bucket.put_immutable(self._prefix, orjson.dumps(parts, default=list))
         return Part(digest, size, sum(part.newlines for part in parts), level, is_page=1)
 
@@ -148,12 +151,8 @@ class LogStore:
         digest = self._bucket.put_immutable(self._prefix, data)
         return Part(digest, len(data), data.count(b"\n"), level, is_page=0)
 
-    def _get(self, part: Part) -> bytes:
-        return self._bucket.get_immutable(self._prefix + part.digest)
-
-
-def _parts(rows: Iterable[Any]) -> list[Part]:
-    return list(map(Part._make, rows))
+    def _get(self, digest: str) -> bytes:
+        return self._bucket.get_immutable(self._prefix + digest)
 
 
 def _after_newline(data: bytes, number: int) -> int:
