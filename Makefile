@@ -4,6 +4,7 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11 python; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 SAM := .tools/sam/bin/sam
+MINISTACK := .tools/ministack/bin/ministack
 SAM_VERSION := 1.170.0
 
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
@@ -31,17 +32,23 @@ bench: install
 	$(BIN)/python -m tests.bench $(ARGS)
 
 # Builds with SAM and deploys into an emulator. It needs python3.13, Lambda's runtime, on PATH.
-test-deploy: install $(SAM)
+test-deploy: install $(SAM) $(MINISTACK)
 	$(BIN)/pytest tests/deploy/emulated $(ARGS)
 
 # requirements.txt pins the whole tree, so pip has nothing to resolve.
 .venv/installed: requirements.txt pyproject.toml
 	@test -n "$(PYTHON)" || { echo "Shiftdesk needs Python 3.11 or later. Name one with PYTHON=..."; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-deps --no-compile -r requirements.txt -e .
+	$(BIN)/pip install --quiet --no-deps -r requirements.txt -e .
+	$(BIN)/python -m compileall -q shared
 	touch $@
 
 # The SAM CLI pins other versions of boto3 and pydantic, so it has an environment of its own.
 $(SAM):
 	$(PYTHON) -m venv .tools/sam
 	.tools/sam/bin/pip install --quiet aws-sam-cli==$(SAM_VERSION)
+
+# It runs functions with its own interpreter, which must be able to load the layers' wheels.
+$(MINISTACK):
+	python3.13 -m venv .tools/ministack
+	.tools/ministack/bin/pip install --quiet --constraint requirements.txt ministack aws-sam-translator

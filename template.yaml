@@ -2,6 +2,77 @@ AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: Shiftdesk, a serverless MCP server with an AI employee, its wiki and its workflows.
 
+Parameters:
+  Streaming:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: >-
+      false selects the buffered front, for sam local start-api and emulators.
+      It has no subscriptions, and its waits end within 29 seconds.
+  TenantIsolation:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: >-
+      Gives each workspace's steps execution environments of their own. Turn it off only in a Region
+      that lacks it; the stack then holds one workspace. It cannot be changed later.
+  PublicUrl:
+    Type: String
+    Default: ""
+    Description: The base of links that people open. Empty takes it from each request.
+  AllowedOrigins:
+    Type: String
+    Default: ""
+    Description: Comma-separated origins that a browser may call from, besides the endpoint's own.
+  RunnerMemory:
+    Type: Number
+    Default: 2048
+    MinValue: 512
+    MaxValue: 10240
+    Description: Megabytes that the steps of one run share. Lambda gives one vCPU per 1,769.
+  RunnerStorage:
+    Type: Number
+    Default: 4096
+    MinValue: 512
+    MaxValue: 10240
+    Description: Megabytes of disk for the steps of one run.
+  LogDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [7, 14, 30, 90, 365]
+    Description: How long the functions' logs are kept. Steps' logs are in the bucket.
+  WebAdapterVersion:
+    Type: Number
+    Default: 26
+    Description: The version of AWS's Lambda Web Adapter layer, which lets the front stream.
+
+Conditions:
+  Streams: !Equals [!Ref Streaming, "true"]
+  Isolates: !Equals [!Ref TenantIsolation, "true"]
+
+Globals:
+  Function:
+    Runtime: python3.13
+    Architectures: [x86_64]
+    CodeUri: functions/
+    MemorySize: 1024
+    Timeout: 28
+    Layers: [!Ref CoreLayer]
+    LoggingConfig: {LogGroup: !Ref Logs}
+    Environment:
+      # Steps can read the runner's copy of these: names and switches only, never a secret.
+      Variables:
+        SHIFTDESK_STACK: !Ref AWS::StackName
+        SHIFTDESK_TABLE: !Ref Table
+        SHIFTDESK_BUCKET: !Ref Bucket
+        SHIFTDESK_RUNS_QUEUE: !Ref RunsQueue
+        SHIFTDESK_TURNS_QUEUE: !Ref TurnsQueue
+        SHIFTDESK_STREAMING: !Ref Streaming
+        SHIFTDESK_TENANT_ISOLATION: !Ref TenantIsolation
+        SHIFTDESK_PUBLIC_URL: !Ref PublicUrl
+        SHIFTDESK_ALLOWED_ORIGINS: !Ref AllowedOrigins
+
 Resources:
   # Data. Local mode and the tests create the table, the bucket and the queues from these definitions.
 
@@ -77,3 +148,516 @@ Resources:
     Type: AWS::SQS::Queue
     Properties:
       MessageRetentionPeriod: 1209600
+
+  # Code. layers/Makefile says what each layer holds. Every function has CoreLayer.
+
+  CoreLayer:
+    Type: AWS::Serverless::LayerVersion
+    Properties: {ContentUri: shared/, CompatibleRuntimes: [python3.13], RetentionPolicy: Delete}
+    Metadata: {BuildMethod: makefile, ContextPath: layers, WorkingDirectory: .}
+
+  WorkflowLayer:
+    Type: AWS::Serverless::LayerVersion
+    Properties: {ContentUri: layers/, CompatibleRuntimes: [python3.13], RetentionPolicy: Delete}
+    Metadata: {BuildMethod: makefile, ContextPath: layers, WorkingDirectory: .}
+
+  WebLayer:
+    Type: AWS::Serverless::LayerVersion
+    Properties: {ContentUri: layers/, CompatibleRuntimes: [python3.13], RetentionPolicy: Delete}
+    Metadata: {BuildMethod: makefile, ContextPath: layers, WorkingDirectory: .}
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties: {RetentionInDays: !Ref LogDays}
+
+  # Permissions. Each function's role is made of the few of these that it needs. A row's partition key
+  # and an object's key both begin with their kind.
+
+  Admit:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:UpdateItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["key#*", "mcp#*"]
+          - Effect: Allow
+            Action: [dynamodb:PutItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["audit#*"]
+
+  OpenSession:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:PutItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["mcp#*"]
+
+  CloseSession:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:DeleteItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["mcp#*"]
+
+  Watch:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:BatchGetItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["run#*", "mcp#*"]
+
+  Read:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["workspace#*", "workflow#*", "wiki#*", "run#*", "queue#*", "runlist#*"]
+          - Effect: Allow
+            Action: [dynamodb:Query]
+            Resource: !Sub ${Table.Arn}/index/list
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["runlist#*"]
+          - Effect: Allow
+            Action: [s3:GetObject]
+            Resource: [!Sub "${Bucket.Arn}/workflows/*", !Sub "${Bucket.Arn}/wiki/*", !Sub "${Bucket.Arn}/runs/*"]
+          # Without this, S3 reports a missing object as access denied.
+          - {Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt Bucket.Arn}
+
+  Author:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["workflow#*", "wiki#*"]
+          - Effect: Allow
+            Action: [s3:PutObject]
+            Resource: [!Sub "${Bucket.Arn}/workflows/*", !Sub "${Bucket.Arn}/wiki/*"]
+
+  StartRuns:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem, dynamodb:Query]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["run#*", "queue#*", "line#*", "runlist#*"]
+          - Effect: Allow
+            Action: [dynamodb:UpdateItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["workspace#*"]
+          - Effect: Allow
+            Action: [s3:PutObject]
+            Resource: [!Sub "${Bucket.Arn}/runs/*"]
+          - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt RunsQueue.Arn}
+
+  DriveRuns:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem, dynamodb:Query]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["legs#*", "history#*", "chain#*", "state#*"]
+          - Effect: Allow
+            Action: [dynamodb:PutItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["audit#*"]
+
+  # The endpoint.
+
+  Api:
+    Type: AWS::Serverless::Api
+    Properties:
+      StageName: live
+      # An edge-optimized API cuts a stream that is idle for 30 seconds.
+      EndpointConfiguration: {Type: REGIONAL}
+      OpenApiVersion: 3.0.1
+      # A change of the Streaming parameter alone must reach the stage too.
+      AlwaysDeploy: true
+      MergeDefinitions: true
+      # The front's routes are written out because an Api event cannot make its transfer mode conditional.
+      # The SAM CLI expands the YAML aliases before CloudFormation sees them.
+      DefinitionBody:
+        openapi: 3.0.1
+        info: {title: !Ref AWS::StackName, version: "1"}
+        paths:
+          /mcp:
+            post: &front
+              x-amazon-apigateway-integration:
+                type: aws_proxy
+                httpMethod: POST
+                responseTransferMode: !If [Streams, STREAM, BUFFERED]
+                timeoutInMillis: !If [Streams, 900000, 29000]
+                uri: !If
+                  - Streams
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${Front.Arn}/response-streaming-invocations
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${Front.Arn}/invocations
+            get: *front
+            delete: *front
+            options: *front
+          /api/v1/workspaces/{workspaceId}/mcp: {post: *front, get: *front, delete: *front, options: *front}
+          /healthz: {get: *front}
+
+  Front:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-front
+      Handler: !If [Streams, front.sh, front.handler]
+      # An open stream is billed by its memory for as long as it lasts.
+      MemorySize: 256
+      Timeout: !If [Streams, 900, 29]
+      Layers:
+        - !Ref WebLayer
+        - !If
+          - Streams
+          - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:753240598075:layer:LambdaAdapterLayerX86:${WebAdapterVersion}
+          - !Ref AWS::NoValue
+      Environment:
+        Variables:
+          AWS_LAMBDA_EXEC_WRAPPER: !If [Streams, /opt/bootstrap, !Ref AWS::NoValue]
+          AWS_LWA_INVOKE_MODE: response_stream
+          AWS_LWA_PORT: "8080"
+          AWS_LWA_READINESS_CHECK_PATH: /healthz
+      Policies:
+        - !Ref Watch
+        - Statement:
+            - Effect: Allow
+              Action: lambda:InvokeFunction
+              Resource: [
+                !GetAtt Initialize.Arn, !GetAtt Ping.Arn, !GetAtt ServerDiscover.Arn,
+                !GetAtt ToolsList.Arn, !GetAtt ToolsCall.Arn, !GetAtt ResourcesList.Arn,
+                !GetAtt ResourcesTemplatesList.Arn, !GetAtt ResourcesRead.Arn,
+                !GetAtt ResourcesSubscribe.Arn, !GetAtt ResourcesUnsubscribe.Arn,
+                !GetAtt SubscriptionsListen.Arn, !GetAtt PromptsList.Arn, !GetAtt PromptsGet.Arn,
+                !GetAtt CompletionComplete.Arn, !GetAtt SessionStream.Arn, !GetAtt SessionDelete.Arn,
+                !GetAtt Other.Arn
+              ]
+
+  FrontPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref Front
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+
+  # One function per JSON-RPC method. The front invokes it, and it has a buffered route of its own.
+
+  Initialize:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-initialize
+      Handler: initialize.handler
+      Policies: [!Ref Admit, !Ref OpenSession]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/initialize}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/initialize"}}
+
+  Ping:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-ping
+      Handler: ping.handler
+      Policies: [!Ref Admit]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/ping}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/ping"}}
+
+  ServerDiscover:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-server-discover
+      Handler: server_discover.handler
+      Policies: [!Ref Admit]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/server/discover}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/server/discover"}}
+
+  ToolsList:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-tools-list
+      Handler: tools_list.handler
+      Policies: [!Ref Admit]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/tools/list}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/tools/list"}}
+
+  ToolsCall:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-tools-call
+      Handler: tools_call.handler
+      Layers: [!Ref WorkflowLayer]
+      Policies: [!Ref Admit, !Ref Read, !Ref Author, !Ref StartRuns]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/tools/call}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/tools/call"}}
+
+  ResourcesList:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-resources-list
+      Handler: resources_list.handler
+      Policies: [!Ref Admit]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/resources/list}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/resources/list"}}
+
+  ResourcesTemplatesList:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-resources-templates-list
+      Handler: resources_templates_list.handler
+      Policies: [!Ref Admit]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/resources/templates/list}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/resources/templates/list"}}
+
+  ResourcesRead:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-resources-read
+      Handler: resources_read.handler
+      Layers: [!Ref WorkflowLayer]
+      Policies: [!Ref Admit, !Ref Read]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/resources/read}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/resources/read"}}
+
+  ResourcesSubscribe:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-resources-subscribe
+      Handler: resources_subscribe.handler
+      Policies: [!Ref Admit, !Ref Watch]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/resources/subscribe}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/resources/subscribe"}}
+
+  ResourcesUnsubscribe:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-resources-unsubscribe
+      Handler: resources_unsubscribe.handler
+      Policies: [!Ref Admit]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/resources/unsubscribe}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/resources/unsubscribe"}}
+
+  SubscriptionsListen:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-subscriptions-listen
+      Handler: subscriptions_listen.handler
+      Policies: [!Ref Admit, !Ref Watch]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/subscriptions/listen}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/subscriptions/listen"}}
+
+  PromptsList:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-prompts-list
+      Handler: prompts_list.handler
+      Policies: [!Ref Admit]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/prompts/list}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/prompts/list"}}
+
+  PromptsGet:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-prompts-get
+      Handler: prompts_get.handler
+      Policies: [!Ref Admit]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/prompts/get}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/prompts/get"}}
+
+  CompletionComplete:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-completion-complete
+      Handler: completion_complete.handler
+      Layers: [!Ref WorkflowLayer]
+      Policies: [!Ref Admit, !Ref Read]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/completion/complete}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/completion/complete"}}
+
+  # GET, DELETE, and whatever is no known method. Only the front invokes these.
+
+  SessionStream:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-session-stream
+      Handler: session_stream.handler
+      Policies: [!Ref Admit, !Ref Watch]
+
+  SessionDelete:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-session-delete
+      Handler: session_delete.handler
+      Policies: [!Ref Admit, !Ref CloseSession]
+
+  Other:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-other
+      Handler: other.handler
+      Policies: [!Ref Admit]
+
+  # Runs. A long run passes through worker, runner and control many times, which Lambda would stop as a
+  # runaway loop. The engine bounds steps and nesting itself.
+
+  Worker:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-worker
+      Handler: worker.handler
+      Timeout: 30
+      RecursiveLoop: Allow
+      Layers: [!Ref WorkflowLayer]
+      Environment:
+        Variables: {SHIFTDESK_CONTROL_URL: !GetAtt ControlUrl.FunctionUrl}
+      Policies:
+        - !Ref Read
+        - !Ref StartRuns
+        - !Ref DriveRuns
+        - Statement:
+            - {Effect: Allow, Action: lambda:InvokeFunction, Resource: !GetAtt Runner.Arn}
+            - {Effect: Allow, Action: s3:DeleteObject, Resource: !Sub "${Bucket.Arn}/runs/*"}
+      Events:
+        Runs:
+          Type: SQS
+          Properties: {Queue: !GetAtt RunsQueue.Arn, BatchSize: 5, FunctionResponseTypes: [ReportBatchItemFailures]}
+
+  Control:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-control
+      Handler: control.handler
+      RecursiveLoop: Allow
+      Layers: [!Ref WorkflowLayer]
+      # A runner has no AWS rights to sign with. Its leg's token is what admits it.
+      FunctionUrlConfig: {AuthType: NONE}
+      Policies:
+        - !Ref Read
+        - !Ref StartRuns
+        - !Ref DriveRuns
+        - Statement:
+            - Effect: Allow
+              Action: ssm:GetParameters
+              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/*
+
+  Runner:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-runner
+      Handler: runner.handler
+      Role: !GetAtt RunnerRole.Arn
+      MemorySize: !Ref RunnerMemory
+      EphemeralStorage: {Size: !Ref RunnerStorage}
+      Timeout: 900
+      RecursiveLoop: Allow
+      TenancyConfig: !If [Isolates, {TenantIsolationMode: PER_TENANT}, !Ref AWS::NoValue]
+      Layers: [!Ref WorkflowLayer]
+      # A late or second start finds its leg taken. Recovery is the tick's work.
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+
+  # Steps can read this role's credentials, so it may do nothing, not even write logs. The explicit denial
+  # also overrides any resource policy that trusts the whole account.
+  RunnerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}
+      Policies:
+        - PolicyName: nothing
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              # Lambda decrypts a function's variables with its role as it starts the function.
+              - {Effect: Deny, NotAction: kms:Decrypt, Resource: "*"}
+
+  Tick:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-tick
+      Handler: tick.handler
+      MemorySize: 512
+      Timeout: 55
+      Policies:
+        - Statement:
+            - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/due"}
+            - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt RunsQueue.Arn}
+      Events:
+        Minute:
+          Type: ScheduleV2
+          # The next tick does whatever this one missed.
+          Properties: {ScheduleExpression: "cron(* * * * ? *)", RetryPolicy: {MaximumRetryAttempts: 0}}
+
+Outputs:
+  Url:
+    Description: MCP is served at /mcp under this address.
+    Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
+  # The rest is for `shiftdesk --stack`.
+  Table: {Value: !Ref Table}
+  Bucket: {Value: !Ref Bucket}
+  RunsQueue: {Value: !Ref RunsQueue}
+  TurnsQueue: {Value: !Ref TurnsQueue}
+  TenantIsolation: {Value: !Ref TenantIsolation}

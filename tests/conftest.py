@@ -12,7 +12,8 @@ from shiftdesk.backend import Backend
 from shiftdesk.local import template
 from shiftdesk.settings import Settings
 from tests.support.fakes import FakeClock
-from tests.support.server import Server
+from tests.support.mcp import connect
+from tests.support.permissions import AuditedServer
 
 # Nothing listens on the discard port: a call that escapes moto fails here and reaches no account.
 NOWHERE = "http://127.0.0.1:9"
@@ -80,13 +81,13 @@ def workspace(backend):
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """Shared by every test, so work in a workspace of your own. To kill one, make your own `Server`."""
-    with Server(tmp_path_factory.mktemp("server") / "data") as running:
+    with AuditedServer(tmp_path_factory.mktemp("server") / "data") as running:
         yield running
+    if missing := running.ungranted():
+        pytest.fail("template.yaml does not grant these calls:\n" + "\n".join(missing), pytrace=False)
 
 
 @pytest.fixture
 def mcp(server):
     """A client of a fresh workspace, with a key of its own."""
-    from tests.support.mcp import connect
-
     return connect(server)

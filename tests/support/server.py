@@ -46,6 +46,8 @@ class Server:
     the latest start printed.
     """
 
+    command = (SHIFTDESK,)
+
     def __init__(self, data, **environment):
         self.data = Path(data)
         self.environment = environment
@@ -62,7 +64,7 @@ class Server:
     def start(self, **environment):
         self.environment |= environment
         self.process = subprocess.Popen(
-            [SHIFTDESK, "serve", "--port", str(self.port), "--data", self.data, "--json"],
+            [*self.command, "serve", "--port", str(self.port), "--data", self.data, "--json"],
             env=os.environ | self.environment,
             stdout=subprocess.PIPE,
         )

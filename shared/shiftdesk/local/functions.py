@@ -4,7 +4,6 @@ import threading
 from contextlib import suppress
 from contextvars import Context
 from importlib import import_module
-from importlib.util import find_spec
 from uuid import uuid4
 
 import orjson
@@ -19,29 +18,26 @@ from shiftdesk.local.runners import RunnerPool
 from shiftdesk.mcp import routes
 from shiftdesk.settings import Settings
 
-# Functions that are not JSON-RPC methods, and the module whose `handle` each one runs.
-BACKGROUND = (
-    {
-        "worker": "shiftdesk.runs.worker",
-        "control": "shiftdesk.runs.control",
-        "tick": "shiftdesk.runs.tick",
-    }
-    if find_spec("shiftdesk.runs")
-    else {}
-)
+# Each function's short name, and the module whose `handle` it runs.
+MODULES = {
+    **{
+        name: f"shiftdesk.mcp.methods.{name.replace('-', '_')}"
+        for name in (*routes.FUNCTIONS.values(), routes.STREAM, routes.DELETE, routes.OTHER)
+    },
+    "worker": "shiftdesk.runs.worker",
+    "control": "shiftdesk.runs.control",
+    "tick": "shiftdesk.runs.tick",
+}
 
 
 class LocalFunctions:
     def __init__(self, settings: Settings, clients: Clients, runners: RunnerPool) -> None:
         self.backend = Backend(settings, clients, self)
         self._runners = runners
-        names = [*routes.FUNCTIONS.values(), routes.STREAM, routes.DELETE, routes.OTHER]
-        methods = {name: f"shiftdesk.mcp.methods.{name.replace('-', '_')}" for name in names}
-        self._handlers: dict[str, Handler] = {
-            name: import_module(module).handle
-            for name, module in (methods | BACKGROUND).items()
-            if find_spec(module)
-        }
+        self._handlers: dict[str, Handler] = {}
+        for name, module in MODULES.items():
+            with suppress(ImportError):
+                self._handlers[name] = import_module(module).handle
 
     def call(self, name: str, event: Event, tenant: str | None = None) -> Event:
         # As on Lambda, the two sides share no objects and no context variables.

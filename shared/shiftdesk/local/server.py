@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from logging.handlers import RotatingFileHandler
+from typing import NamedTuple
 
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -25,9 +26,18 @@ from shiftdesk.local.function_url import FunctionUrl
 from shiftdesk.local.functions import LocalFunctions
 from shiftdesk.local.runners import RunnerPool
 
+
+class Face(NamedTuple):
+    """A function that is an ASGI app."""
+
+    function: str
+    path: re.Pattern[str]
+    create: Callable[[Backend], ASGIApp]
+
+
 # API Gateway's part: the first face whose pattern matches the start of the path takes the request.
-FACES: list[tuple[str, Callable[[Backend], ASGIApp]]] = [
-    (r"", front.create_app),
+FACES = [
+    Face("front", re.compile(""), front.create_app),
 ]
 
 
@@ -75,10 +85,10 @@ def _started(data: DataDir, port: int) -> Iterator[Backend]:
 
 
 def _gateway(backend: Backend) -> ASGIApp:
-    faces = [(re.compile(pattern), create(backend)) for pattern, create in FACES]
+    faces = [(face.path, face.create(backend)) for face in FACES]
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        await next(face for pattern, face in faces if pattern.match(scope["path"]))(scope, receive, send)
+        await next(app for path, app in faces if path.match(scope["path"]))(scope, receive, send)
 
     return route
 

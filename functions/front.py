@@ -1,0 +1,27 @@
+"""The front. `front.sh` serves `streaming()` through Lambda Web Adapter; `handler` is the buffered front."""
+
+from mangum import Mangum
+
+from shiftdesk.aws.functions import Event
+from shiftdesk.backend import Backend
+from shiftdesk.entry import deployed_backend, entry_point
+from shiftdesk.front.app import App, create_app
+
+
+def streaming() -> App:
+    backend = deployed_backend()
+    # Lambda gives a starting function more CPU than this small one has afterwards.
+    for service in ("lambda", "dynamodb"):
+        backend.clients.client(service)
+    return create_app(backend)
+
+
+def _buffered(backend: Backend, event: Event) -> Event:
+    return backend.service(_adapter)(event, None)  # type: ignore[arg-type]
+
+
+def _adapter(backend: Backend) -> Mangum:
+    return Mangum(create_app(backend), lifespan="off")
+
+
+handler = entry_point(_buffered)

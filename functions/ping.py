@@ -1,0 +1,4 @@
+from shiftdesk.entry import entry_point
+from shiftdesk.mcp.methods.ping import handle
+
+handler = entry_point(handle)

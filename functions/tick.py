@@ -1,0 +1,5 @@
+from shiftdesk.runs.tick import handle
+
+from shiftdesk.entry import entry_point
+
+handler = entry_point(handle)

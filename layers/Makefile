@@ -1,0 +1,26 @@
+# `sam build` runs these from the project's root. Versions come from requirements.txt.
+
+TARGET = $(ARTIFACTS_DIR)/python
+SERVICES = dynamodb lambda s3 sqs ssm
+
+# Lambda's wheels, whatever this machine is.
+INSTALL = python3.13 -m pip install --quiet --disable-pip-version-check --no-compile --target "$(TARGET)" \
+	--constraint requirements.txt --only-binary :all: \
+	--platform manylinux2014_x86_64 --platform manylinux_2_28_x86_64
+# A function cannot write bytecode, so without this every cold start compiles. Packaging resets file
+# times, which the usual kind of bytecode depends on.
+COMPILE = python3.13 -m compileall -q -f -j 0 --invalidation-mode unchecked-hash -d /opt/python "$(TARGET)"
+
+build-CoreLayer:
+	$(INSTALL) aws-lambda-powertools botocore orjson
+	cd "$(TARGET)/botocore/data" && find . -mindepth 1 -maxdepth 1 -type d $(SERVICES:%=! -name %) -exec rm -r {} +
+	tar -C shared -c --exclude __pycache__ --exclude shiftdesk/local --exclude shiftdesk/cli shiftdesk | tar -C "$(TARGET)" -x
+	$(COMPILE)
+
+build-WorkflowLayer:
+	$(INSTALL) cronsim gotpl jq jsonschema markdown-it-py pydantic pyyaml tzdata
+	$(COMPILE)
+
+build-WebLayer:
+	$(INSTALL) httptools mangum uvicorn
+	$(COMPILE)

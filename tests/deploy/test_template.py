@@ -1,0 +1,96 @@
+import graphlib
+import json
+import re
+from pathlib import Path
+
+import pytest
+from samtranslator.parser.parser import Parser
+from samtranslator.translator.translator import Translator
+
+from shiftdesk.local import server, template
+from shiftdesk.local.functions import MODULES
+from shiftdesk.mcp import routes
+from tests.support.permissions import functions, granted
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def resources():
+    """The resources as CloudFormation gets them, after packaging and SAM's transform."""
+    packaged = re.sub(
+        r'"(CodeUri|ContentUri)": "[^"]*"', r'"\1": "s3://code/zip"', json.dumps(template.load())
+    )
+    return Translator({}, Parser()).translate(json.loads(packaged), {})["Resources"]
+
+
+def references(value):
+    match value:
+        case {"Ref": name} | {"Fn::GetAtt": [name, _]}:
+            yield name
+        case str():
+            yield from re.findall(r"\$\{(\w+)[.}]", value)
+        case dict() | list():
+            for inner in value.values() if isinstance(value, dict) else value:
+                yield from references(inner)
+
+
+def test_the_transformed_template_has_no_dependency_cycle(resources):
+    graph = {name: {*references(each), *each.get("DependsOn", [])} for name, each in resources.items()}
+    order = list(graphlib.TopologicalSorter(graph).static_order())
+    assert order.index("ToolsCall") < order.index("Front") < order.index("Api")
+    assert order.index("ControlUrl") < order.index("Worker")
+
+
+def test_the_template_local_mode_and_the_directories_name_the_same_functions():
+    names = set(functions())
+    assert names == {*MODULES, *(face.function for face in server.FACES), "runner"}
+    assert names == {file.stem.replace("_", "-") for file in (ROOT / "functions").glob("*.py")}
+    assert names == {file.stem for file in (ROOT / "events").glob("*.json")}
+    for name in names - {"front"}:
+        assert functions()[name]["Handler"] == f"{name.replace('-', '_')}.handler"
+
+
+@pytest.mark.parametrize(("method", "name"), routes.FUNCTIONS.items())
+def test_a_method_has_its_own_function_role_and_routes(resources, method, name):
+    function = name.title().replace("-", "")
+    assert resources[function]["Properties"]["Role"] == {"Fn::GetAtt": [f"{function}Role", "Arn"]}
+    assert granted("front", "lambda:InvokeFunction", f"${{{function}.Arn}}")
+    paths = resources["Api"]["Properties"]["Body"]["paths"]
+    for base in ("", "/api/v1/workspaces/{workspaceId}"):
+        assert function in references(paths[f"{base}/mcp/{method}"]["post"])
+
+
+def test_the_runner_is_granted_nothing(resources):
+    role = resources[resources["Runner"]["Properties"]["Role"]["Fn::GetAtt"][0]]["Properties"]
+    effects = {
+        each["Effect"] for policy in role["Policies"] for each in policy["PolicyDocument"]["Statement"]
+    }
+    assert (effects, role.get("ManagedPolicyArns")) == ({"Deny"}, None)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        ("front", "lambda:InvokeFunction", "${Runner.Arn}"),
+        ("front", "dynamodb:GetItem", "${Table.Arn}", "key#"),
+        ("tools-list", "dynamodb:GetItem", "${Table.Arn}", "run#"),
+        ("tools-call", "dynamodb:PutItem", "${Table.Arn}", "key#"),
+        ("resources-read", "s3:PutObject", "${Bucket.Arn}/runs/"),
+        ("control", "dynamodb:UpdateItem", "${Table.Arn}", "key#"),
+        ("control", "s3:PutObject", "${Bucket.Arn}/wiki/"),
+    ],
+    ids=" ".join,
+)
+def test_a_function_is_not_granted_anothers_work(call):
+    assert not granted(*call)
+
+
+def test_no_role_has_more_managed_policies_than_iam_allows(resources):
+    assert max(len(each["Properties"].get("ManagedPolicyArns", [])) for each in resources.values()) <= 10
+
+
+def test_data_outlives_the_stack(resources):
+    for name in ("Table", "Bucket"):
+        assert resources[name]["DeletionPolicy"].startswith("Retain")
+        assert resources[name]["UpdateReplacePolicy"] == "Retain"
