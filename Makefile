@@ -3,6 +3,7 @@
 PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11 python; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
+PINNED := --quiet --no-deps -r requirements.txt -e .
 SAM := .tools/sam/bin/sam
 MINISTACK := .tools/ministack/bin/ministack
 SAM_VERSION := 1.170.0
@@ -35,11 +36,11 @@ bench: install
 test-deploy: install $(SAM) $(MINISTACK)
 	$(BIN)/pytest tests/deploy/emulated $(ARGS)
 
-# requirements.txt pins the whole tree, so pip has nothing to resolve.
+# requirements.txt pins the whole tree, so there is nothing to resolve. uv, if at hand, is much faster.
 .venv/installed: requirements.txt pyproject.toml
 	@test -n "$(PYTHON)" || { echo "Shiftdesk needs Python 3.11 or later. Name one with PYTHON=..."; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-deps -r requirements.txt -e .
+	uv pip install --python .venv --compile-bytecode $(PINNED) 2>/dev/null || $(BIN)/pip install $(PINNED)
 	$(BIN)/python -m compileall -q shared
 	touch $@
 

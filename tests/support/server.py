@@ -7,11 +7,11 @@ import socket
 import subprocess
 import sys
 import time
-import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import urllib3
 
 from shiftdesk.backend import Backend
 from shiftdesk.local import connection
@@ -23,6 +23,11 @@ SHIFTDESK = str(Path(sys.executable).parent / "shiftdesk")
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def wait_for(url):
+    patience = urllib3.Retry(60, backoff_factor=0.05, backoff_max=0.5)
+    assert urllib3.request("GET", url, retries=patience, timeout=60).status == 200
 
 
 def wait_until_gone(processes, timeout=10):
@@ -72,7 +77,7 @@ class Server:
             line = output.readline()
         assert line, f"the server exited with {self.process.wait()}; see {self.data / 'logs'}"
         self.greeting = json.loads(line)
-        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{self.url}/healthz").close()
+        wait_for(f"{self.url}/healthz")
         directory = DataDir(self.data)
         self.backend = Backend(connection.settings(directory), connection.clients(directory))
         return self

@@ -6,6 +6,7 @@ import gc
 import os
 import select
 import shutil
+import signal
 import socket
 import sys
 import tempfile
@@ -83,6 +84,7 @@ def _kill(processes: list[psutil.Process]) -> int:
 def _be_a_runner(server: Connection, home: str) -> NoReturn:
     try:
         os.setsid()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         os.set_inheritable(server.fileno(), False)
         # With the user's own HOME, a step's AWS tools would find the user's credentials.
         os.environ.update(HOME=home, TMPDIR=home)
@@ -100,6 +102,7 @@ def _be_a_runner(server: Connection, home: str) -> NoReturn:
 
 def main() -> None:
     gc.freeze()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     nursery = Nursery(socket.socket(fileno=int(sys.argv[1])), sys.argv[2])
     try:
         nursery.serve()

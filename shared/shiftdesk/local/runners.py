@@ -25,6 +25,8 @@ class RunnerPool:
     def __init__(self, data: DataDir) -> None:
         self._data = data
         self._lock = threading.Lock()
+        if leftover := self._data.installation().scratch:
+            shutil.rmtree(leftover, ignore_errors=True)
         self._lifeline = self._start_nursery()
         self._idle: list[Connection] = []
 
@@ -74,8 +76,6 @@ class RunnerPool:
             return Connection(ours.detach())
 
     def _start_nursery(self) -> socket.socket:
-        if leftover := self._data.installation().scratch:
-            shutil.rmtree(leftover, ignore_errors=True)
         # Not in the data directory: that is often inside a repository, which a step's `git` would find.
         scratch = tempfile.mkdtemp(prefix="shiftdesk-")
         self._data.remember(scratch=scratch)

@@ -10,10 +10,9 @@ from urllib.parse import urlsplit
 
 import psutil
 import pytest
-import urllib3
 
 from shiftdesk.cli.target import open_backend
-from tests.support.server import free_port
+from tests.support.server import free_port, wait_for
 
 ROOT = Path(__file__).parents[3]
 STACK = "shiftdesk-test"
@@ -54,11 +53,7 @@ def emulator(tmp_path_factory):
             [ROOT / ".tools/ministack/bin/ministack"], env=os.environ | switches, stdout=log, stderr=log
         )
         try:
-            urllib3.request(
-                "GET",
-                f"{url}/_ministack/health",
-                retries=urllib3.Retry(30, backoff_factor=0.1, backoff_max=1),
-            )
+            wait_for(f"{url}/_ministack/health")
             yield url
         finally:
             for started in [*process.children(recursive=True), process]:

@@ -1,10 +1,13 @@
+import os
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from shiftdesk.local import template
 from tests.support.mcp import MODERN, connect, http
 from tests.support.permissions import functions
+from tests.support.server import free_port, wait_for
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -18,18 +21,40 @@ steps:
 """
 
 
+def python_path(build, name):
+    """What Lambda would unpack for the function."""
+    layers = template.load()["Globals"]["Function"]["Layers"] + functions()[name].get("Layers", [])
+    built = [build / layer["Ref"] / "python" for layer in layers if "Ref" in layer]
+    return os.pathsep.join(map(str, [build / name.title().replace("-", ""), *built]))
+
+
 @pytest.mark.parametrize("name", functions())
 def test_a_built_function_loads_with_only_its_own_layers(build, name):
     """The emulator cannot show this: its functions see the emulator's own packages."""
-    layers = template.load()["Globals"]["Function"]["Layers"] + functions()[name].get("Layers", [])
-    path = [
-        build / name.title().replace("-", ""),
-        *(build / layer["Ref"] / "python" for layer in layers if "Ref" in layer),
-    ]
-    module = name.replace("-", "_")
-    script = f"import sys; sys.path[:0] = sys.argv[1:]; from {module} import handler"
-    done = subprocess.run(["python3.13", "-I", "-S", "-c", script, *path], capture_output=True, text=True)
+    command = ["python3.13", "-S", "-P", "-c", f"from {name.replace('-', '_')} import handler"]
+    environment = os.environ | {"PYTHONPATH": python_path(build, name)}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_the_streaming_front_starts_from_its_script(build, deployed, tmp_path):
+    """Without Lambda Web Adapter in front of it, which only AWS can run."""
+    subprocess.run(["python3.13", "-m", "venv", "--without-pip", tmp_path], check=True)
+    port, settings = free_port(), deployed.backend.settings
+    environment = os.environ | {
+        "PATH": str(tmp_path / "bin"),
+        "LAMBDA_TASK_ROOT": python_path(build, "front"),
+        "AWS_LWA_PORT": str(port),
+        "SHIFTDESK_STACK": settings.stack,
+        "SHIFTDESK_TABLE": settings.table,
+    }
+    with subprocess.Popen([build / "Front/front.sh"], env=environment) as front:
+        try:
+            url = f"http://127.0.0.1:{port}"
+            wait_for(f"{url}/healthz")
+            assert connect(SimpleNamespace(url=url, backend=deployed.backend)).result("ping") == {}
+        finally:
+            front.kill()
 
 
 def test_the_handshake_is_served_in_both_eras(deployed):
