@@ -212,7 +212,8 @@ class Mail:
 
 @dataclass(frozen=True)
 class Plan:
-    name: str
+    name: str  # What runs are filed under: the stored name, or a later document's `name`.
+    own_name: str = ""  # The first document's `name`. When set, it is what steps see as DAG_NAME.
     steps: tuple[Step, ...] = ()
     # Keys: init, success, failure, abort, exit, wait. The steps are named onInit, onSuccess, ...
     handlers: dict[str, Step] = field(default_factory=dict)
@@ -223,7 +224,8 @@ class Plan:
     labels: tuple[str, ...] = ()  # `key` or `key=value`
 
     params: tuple[Param, ...] = ()
-    params_schema: dict[str, Any] | None = None  # When `params` is a JSON Schema.
+    params_by_name: bool = False  # `params` is a JSON Schema, which takes no positional value.
+    params_schema: dict[str, Any] | None = None  # That schema, if it says more than `params` can.
     consts: dict[str, str] = field(default_factory=dict)  # Already resolved.
     env: Env = ()
     dotenv: tuple[str, ...] = (".env",)

@@ -1,0 +1,44 @@
+"""Literal search, in any case, line by line."""
+
+import unicodedata
+from typing import NamedTuple
+
+_CONTEXT_LINES = 2
+_LINE_LENGTH = 2000
+
+
+class Snippet(NamedTuple):
+    text: str
+    """The first line that matches, with up to two lines on each side."""
+    line_number: int
+    start_line: int
+    more: bool
+    """Whether a later line matches too."""
+
+
+def folded(text: str) -> str:
+    """The form in which texts are compared. It has the same lines as `text`."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def snippet(text: str, search: str) -> Snippet | None:
+    haystack, needle = folded(text), folded(search)
+    hit = haystack.find(needle)
+    if hit < 0 or "\n" in needle:
+        return None
+    index = haystack.count("\n", 0, hit)
+    first, last = max(0, index - _CONTEXT_LINES), index + _CONTEXT_LINES
+    lines = text.removeprefix("\ufeff").removesuffix("\n").split("\n", last + 1)[first : last + 1]
+    shown = "\n".join(_clipped(line.removesuffix("\r"), needle) for line in lines)
+    line_end = haystack.find("\n", hit)
+    return Snippet(shown, index + 1, first + 1, line_end >= 0 and haystack.find(needle, line_end) >= 0)
+
+
+def _clipped(line: str, needle: str) -> str:
+    """A very long line, cut to the part around its match."""
+    if len(line) <= _LINE_LENGTH:
+        return line
+    line = unicodedata.normalize("NFC", line)
+    start = max(0, min(folded(line).find(needle) - _LINE_LENGTH // 2, len(line) - _LINE_LENGTH))
+    end = start + _LINE_LENGTH
+    return ("…" if start else "") + line[start:end] + ("…" if end < len(line) else "")

@@ -1,0 +1,95 @@
+"""Listing and searching a workspace's workflows."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal, NamedTuple
+
+from shiftdesk import cursors, textsearch
+from shiftdesk.workflows import labels as label_filters
+from shiftdesk.workflows import schedule
+from shiftdesk.workflows.catalog import Catalog
+from shiftdesk.workflows.store import Entry
+
+_READS_AT_ONCE = 10
+
+
+class Info(NamedTuple):
+    name: str
+    version: str
+    suspended: bool
+    description: str
+    labels: tuple[str, ...]
+    schedule: list[str]
+    """What starts it, as written."""
+    next_run: int | None
+
+
+class Page(NamedTuple):
+    items: list[Info]
+    total: int
+
+
+class Found(NamedTuple):
+    results: list[tuple[str, textsearch.Snippet]]
+    next_cursor: str | None
+
+
+def info(catalog: Catalog, name: str, now: float) -> Info:
+    entry = catalog.entry(name)
+    starts = [schedule.expression(each) for each in entry.schedules if each.kind == "start"]
+    next_run = _next_run(entry, now, catalog.workspace.timezone)
+    return Info(
+        name, entry.revision.version, entry.suspended, entry.description, entry.labels, starts, next_run
+    )
+
+
+def listing(
+    catalog: Catalog,
+    now: float,
+    *,
+    name: str = "",
+    labels: Iterable[str] = (),
+    active: bool = False,
+    sort: Literal["name", "nextRun"] = "name",
+    descending: bool = False,
+    page: int = 1,
+    per_page: int = 100,
+) -> Page:
+    """`name` is any part of one, in any case. `active` keeps only those with a schedule that is on."""
+    entries, labelled, part = catalog.entries(), label_filters.matcher(labels), name.lower()
+    kept = [
+        known
+        for known, entry in entries.items()
+        if part in known.lower() and (entry.live_schedules or not active) and labelled(entry.labels)
+    ]
+    kept.sort(key=lambda known: (known.lower(), known), reverse=descending)
+    if sort == "nextRun":
+        times = {known: _next_run(entries[known], now, catalog.workspace.timezone) for known in kept}
+        kept.sort(key=lambda known: (times[known] is None, (times[known] or 0) * (-1 if descending else 1)))
+    shown = kept[(page - 1) * per_page : page * per_page]
+    return Page([info(catalog, known, now) for known in shown], len(kept))
+
+
+def search(catalog: Catalog, text: str, limit: int = 20, cursor: str | None = None) -> Found:
+    """Workflows whose YAML contains `text`, by name."""
+    query = ("workflows", catalog.workspace.id, text)
+    after = str(cursors.decode(cursor, *query)) if cursor else ""
+    results: list[tuple[str, textsearch.Snippet]] = []
+    for name, spec in _specs(catalog, sorted(name for name in catalog.entries() if name > after)):
+        if snippet := textsearch.snippet(spec, text):
+            if len(results) == limit:
+                return Found(results, cursors.encode(results[-1][0], *query))
+            results.append((name, snippet))
+    return Found(results, None)
+
+
+def _specs(catalog: Catalog, names: list[str]) -> Iterator[tuple[str, str]]:
+    with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
+        for start in range(0, len(names), 4 * _READS_AT_ONCE):
+            batch = names[start : start + 4 * _READS_AT_ONCE]
+            yield from zip(batch, pool.map(lambda name: catalog.get(name).text, batch), strict=True)
+
+
+def _next_run(entry: Entry, now: float, zone: str) -> int | None:
+    starts = [each for each in entry.live_schedules if each.kind == "start"]
+    return schedule.next_due(starts, now, zone) if starts else None

@@ -1,0 +1,232 @@
+"""Changing a workspace's stored workflows. Only valid ones are ever stored."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple, TypeVar
+
+from shiftdesk import diffs
+from shiftdesk.access import audit
+from shiftdesk.access.actor import Actor
+from shiftdesk.errors import Conflict, InvalidInput, TooLarge
+from shiftdesk.workflows import codec, names, timetable
+from shiftdesk.workflows.catalog import Catalog, entry_in
+from shiftdesk.workflows.parse import Parsed, check_base, parse
+from shiftdesk.workflows.plan import Plan
+from shiftdesk.workflows.store import Entry, History, Index, Revision
+
+T = TypeVar("T")
+
+MAX_WORKFLOWS = 5000
+KEPT_VERSIONS = 100
+KEPT_DELETED = 500
+_LISTED_DESCRIPTION = 1000
+
+
+class Change(NamedTuple):
+    plan: Plan | None
+    """None when the spec is not valid. Then nothing is written."""
+    errors: list[str]
+    warnings: list[str]
+    created: bool
+    """No workflow had the name before."""
+    version: str | None
+    """The stored version after the call, which `if_version` takes."""
+    diff: str = ""
+    """Of a preview: from the stored text to the new one."""
+
+
+class Editor(Catalog):
+    """`if_version` refuses a change with `Conflict` unless that is the stored version."""
+
+    def validate(self, name: str, spec: str) -> Parsed:
+        """Parse as this workspace would, with its base configuration."""
+        return self._parse(names.check(name), spec, self._store.index().base)
+
+    def preview(self, name: str, spec: str, if_version: str | None = None) -> Change:
+        parsed = self.validate(name, spec)
+        old = _expected(self._store.index(), name, if_version)
+        diff = diffs.unified(self.get(name).text if old else "", spec, name) if parsed.plan else ""
+        return Change(*parsed, old is None, old.revision.version if old else None, diff)
+
+    def put(
+        self, actor: Actor, name: str, spec: str, if_version: str | None = None, *, suspend: bool = False
+    ) -> Change:
+        """Create or update. With `suspend`, its schedules stay off until it is resumed."""
+        parsed_with = cache(partial(self._parse, names.check(name), spec))
+        put = cache(self._store.put)
+        tried: list[Change] = []
+
+        def edit(index: Index) -> Index:
+            old, parsed = _expected(index, name, if_version), parsed_with(index.base)
+            tried.append(Change(*parsed, old is None, old.revision.version if old else None))
+            if parsed.plan is None:
+                return index
+            if old and old.revision.spec == hashlib.sha256(spec.encode()).hexdigest():
+                entry = old
+            elif old is None and len(index.entries) >= MAX_WORKFLOWS:
+                raise TooLarge(
+                    f"The workspace has its limit of {MAX_WORKFLOWS:,} workflows. Delete one first."
+                )
+            else:
+                revision = Revision(put(spec.encode()), self._now(), f"{actor.kind}:{actor.id}")
+                history = put(self._closed_history(old)) if old else index.deleted.get(name, "")
+                entry = replace(old or Entry(revision, ""), revision=revision, history=history)
+                entry = self._planned(entry, parsed.plan, put)
+            tried[-1] = tried[-1]._replace(version=entry.revision.version)
+            return _with(index, name, replace(entry, suspended=entry.suspended or suspend))
+
+        if self._commit(edit):
+            self._audit(actor, "dag_create" if tried[-1].created else "dag_update", name)
+        return tried[-1]
+
+    def restore(self, actor: Actor, name: str, version: str) -> Change:
+        """Make one of `versions` the current text."""
+        return self.put(actor, name, self.get(name, version).text)
+
+    def check_rename(self, name: str, new_name: str, if_version: str | None = None) -> None:
+        _renamable(self._store.index(), name, new_name, if_version)
+
+    def rename(self, actor: Actor, name: str, new_name: str, if_version: str | None = None) -> None:
+        """Its text and past runs stay as they are."""
+
+        def edit(index: Index) -> Index:
+            entry = replace(_renamable(index, name, new_name, if_version), scheduled_since=self._now())
+            return _with(replace(index, entries=_without(index.entries, name)), new_name, entry)
+
+        self._commit(edit)
+        self._audit(actor, "dag_rename", name, new_name=new_name)
+
+    def check_delete(self, name: str, if_version: str | None = None) -> None:
+        _existing(self._store.index(), name, if_version)
+
+    def delete(self, actor: Actor, name: str, if_version: str | None = None) -> None:
+        def edit(index: Index) -> Index:
+            history = self._store.put(self._closed_history(_existing(index, name, if_version)))
+            deleted = dict([*index.deleted.items(), (name, history)][-KEPT_DELETED:])
+            return replace(index, entries=_without(index.entries, name), deleted=deleted)
+
+        self._commit(edit)
+        self._audit(actor, "dag_delete", name)
+
+    def set_suspended(self, actor: Actor, name: str, suspended: bool) -> None:
+        """A suspended workflow still starts on request. Slots that pass meanwhile are never caught up."""
+
+        def edit(index: Index) -> Index:
+            entry = entry_in(index, name)
+            if entry.suspended == suspended:
+                return index
+            return _with(index, name, replace(entry, suspended=suspended, scheduled_since=self._now()))
+
+        if self._commit(edit):
+            self._audit(actor, "dag_suspend" if suspended else "dag_resume", name)
+
+    def set_base(self, actor: Actor, base: str) -> None:
+        """Replace the base configuration, unless that would leave a workflow invalid. Empty removes it."""
+        if errors := check_base(base, self.workspace.name):
+            raise InvalidInput(f"Nothing was changed: {errors[0]}", field="base", errors=errors)
+        put = cache(self._store.put)
+        digest = put(base.encode()) if base else ""
+
+        @cache
+        def inheriting(name: str, spec: str) -> Plan:
+            plan, errors, _ = self._parse(name, self._text(spec), digest)
+            if plan is None:
+                problem = f"Nothing was changed, because the workflow {name!r} would be invalid: {errors[0]}"
+                raise InvalidInput(problem, field="base", errors=errors)
+            return plan
+
+        def edit(index: Index) -> Index:
+            if index.base == digest:
+                return index
+            entries = {
+                name: self._planned(entry, inheriting(name, entry.revision.spec), put)
+                for name, entry in index.entries.items()
+            }
+            return replace(index, entries=entries, base=digest)
+
+        if self._commit(edit):
+            audit.record(self._backend, self.workspace.id, actor, "base_config_update")
+
+    def _commit(self, edit: Callable[[Index], Index]) -> bool:
+        """Whether anything changed. A schedule's row is written first, so that no crash can leave one out."""
+        changed = False
+
+        def announced(index: Index) -> Index:
+            nonlocal changed
+            edited = edit(index)
+            changed = edited is not index
+            before, after = _scheduled(index), _scheduled(edited)
+            for name in before.keys() | after.keys():
+                if before.get(name) != after.get(name):
+                    timetable.announce(self._backend, self.workspace.id, name)
+            return edited
+
+        self._store.change(announced)
+        return changed
+
+    def _parse(self, name: str, spec: str, base_digest: str) -> Parsed:
+        return parse(name, spec, workspace=self.workspace.name, base=self._text(base_digest))
+
+    def _planned(self, entry: Entry, plan: Plan, put: Callable[[bytes], str]) -> Entry:
+        same_slots = (plan.schedules, plan.catchup_window_sec) == (entry.schedules, entry.catchup_window_sec)
+        return replace(
+            entry,
+            plan=put(plan.to_json()),
+            description=plan.description[:_LISTED_DESCRIPTION],
+            labels=plan.labels,
+            schedules=plan.schedules,
+            catchup_window_sec=plan.catchup_window_sec,
+            scheduled_since=entry.scheduled_since if same_slots else self._now(),
+        )
+
+    def _closed_history(self, entry: Entry) -> bytes:
+        """The entry's history once its current revision is past."""
+        return codec.dumps(History((entry.revision, *self._history(entry.history))[:KEPT_VERSIONS]))
+
+    def _now(self) -> int:
+        return int(self._backend.clock())
+
+    def _audit(self, actor: Actor, action: str, name: str, new_name: str | None = None) -> None:
+        fields = {"resource_type": "dag", "resource_id": name, "workspace": self.workspace.name}
+        audit.record(self._backend, self.workspace.id, actor, action, new_name=new_name, **fields)
+
+
+def _expected(index: Index, name: str, version: str | None) -> Entry | None:
+    entry = index.entries.get(name)
+    current = entry and entry.revision.version
+    if version is not None and version != current:
+        state = f"is now at version {current}" if current else "does not exist"
+        advice = "Read it again and redo the change."
+        raise Conflict(f"The workflow {name!r} {state}. {advice}", field="ifVersion", version=current)
+    return entry
+
+
+def _existing(index: Index, name: str, version: str | None) -> Entry:
+    entry = entry_in(index, name)
+    _expected(index, name, version)
+    return entry
+
+
+def _renamable(index: Index, name: str, new_name: str, version: str | None) -> Entry:
+    if names.check(new_name, "newName") == name:
+        raise InvalidInput("The new name is the same as the old one.", field="newName")
+    entry = _existing(index, name, version)
+    if new_name in index.entries:
+        raise Conflict(f"A workflow named {new_name!r} exists already. Choose another name.", field="newName")
+    return entry
+
+
+def _with(index: Index, name: str, entry: Entry) -> Index:
+    if index.entries.get(name) == entry:
+        return index
+    return replace(index, entries=index.entries | {name: entry}, deleted=_without(index.deleted, name))
+
+
+def _without(mapping: dict[str, T], name: str) -> dict[str, T]:
+    return {key: value for key, value in mapping.items() if key != name}
+
+
+def _scheduled(index: Index) -> dict[str, object]:
+    return {name: entry.schedules for name, entry in index.entries.items() if entry.live_schedules}

@@ -1,0 +1,167 @@
+"""How a workspace's workflows are stored.
+
+Specs, plans, histories and the index that names them are immutable objects under
+`workflows/<workspace id>/`. The workspace's row points at the current index, so a warm read costs
+no round trip, and a change takes effect in the one conditional write that moves that pointer.
+"""
+
+import random
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from shiftdesk.access import workspaces
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.aws.table import ConditionFailed
+from shiftdesk.backend import Backend
+from shiftdesk.cache import Cache
+from shiftdesk.errors import NotFound, Unavailable
+from shiftdesk.limits import MB
+from shiftdesk.workflows import codec
+from shiftdesk.workflows.plan import Plan, Schedule
+
+_SWAP_SECONDS = 20
+# A replaced index is kept for this many changes, for requests that still hold its name.
+_KEPT_INDEXES = 64
+
+
+@dataclass(frozen=True)
+class Revision:
+    """One saved text of a workflow."""
+
+    spec: str  # The digest of the text.
+    saved_at: int
+    author: str
+
+    @property
+    def version(self) -> str:
+        return self.spec[:16]
+
+
+@dataclass(frozen=True)
+class History:
+    revisions: tuple[Revision, ...] = ()  # Newest first.
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A stored workflow, with as much of its plan as a listing and the scheduler need."""
+
+    revision: Revision
+    plan: str  # A digest, as is `history`, which holds the revisions before this one.
+    history: str = ""
+    description: str = ""
+    labels: tuple[str, ...] = ()
+    schedules: tuple[Schedule, ...] = ()
+    catchup_window_sec: int = 0
+    suspended: bool = False
+    scheduled_since: int = 0  # No slot up to this time is owed, not even to catch up.
+
+    @property
+    def live_schedules(self) -> tuple[Schedule, ...]:
+        return () if self.suspended else self.schedules
+
+
+@dataclass(frozen=True)
+class Index:
+    entries: dict[str, Entry] = field(default_factory=dict)
+    deleted: dict[str, str] = field(default_factory=dict)  # The history of each, latest deletion last.
+    base: str = ""  # The digest of the base configuration.
+    replaced: tuple[str, ...] = ()  # Earlier indexes that are still stored, oldest first.
+    nonce: str = ""  # Two writers that make the same change must still write different indexes.
+
+
+class _Loaded:
+    """Weights are bytes of JSON."""
+
+    def __init__(self, _: Backend) -> None:
+        self.indexes: Cache[str, Index] = Cache(4 * MB)
+        self.plans: Cache[str, Plan] = Cache(8 * MB)
+
+
+class Store:
+    """`workspace` is the latest row that this store has seen."""
+
+    def __init__(self, backend: Backend, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._backend = backend
+        self._prefix = f"workflows/{workspace.id}/"
+        self._loaded = backend.service(_Loaded)
+
+    @property
+    def _head(self) -> str:
+        return str(self.workspace.row.get("catalog", ""))
+
+    def get(self, digest: str) -> bytes:
+        return self._backend.bucket.get_immutable(self._prefix + digest)
+
+    def put(self, data: bytes) -> str:
+        return self._backend.bucket.put_immutable(self._prefix, data)
+
+    def plan(self, digest: str) -> Plan:
+        key = self._prefix + digest
+        if (plan := self._loaded.plans.get(key)) is None:
+            data = self.get(digest)
+            plan = self._loaded.plans.put(key, Plan.from_json(data), len(data))
+        return plan
+
+    def index(self) -> Index:
+        try:
+            return self._index_at_head()
+        except NotFound:
+            self.workspace = workspaces.get(self._backend, self.workspace.id)
+            return self._index_at_head()
+
+    def change(self, edit: Callable[[Index], Index]) -> None:
+        """Commit `edit` of the current index. It is called again whenever another writer gets in first."""
+        deadline = time.monotonic() + _SWAP_SECONDS
+        lost: list[str] = []
+        while (edited := edit(before := self.index())) is not before:
+            replaced = (*before.replaced, *lost, *filter(None, [self._head]))
+            expired = replaced[:-_KEPT_INDEXES] if len(replaced) >= 2 * _KEPT_INDEXES else ()
+            digest = self._put_index(
+                replace(edited, replaced=replaced[len(expired) :], nonce=secrets.token_hex(8))
+            )
+            if self._swap(digest):
+                with suppress(Unavailable):  # The change is made; at worst some bytes stay behind.
+                    self._backend.bucket.delete(self._prefix + old for old in expired)
+                return
+            if time.monotonic() > deadline:
+                raise Unavailable("Too many workflows are changing at once. Nothing was changed; try again.")
+            lost.append(digest)
+            time.sleep(random.uniform(0, min(1, 0.01 * 2 ** len(lost))))
+            self.workspace = workspaces.get(self._backend, self.workspace.id)
+
+    def _index_at_head(self) -> Index:
+        if not self._head:
+            return Index()
+        key = self._prefix + self._head
+        if (index := self._loaded.indexes.get(key)) is None:
+            data = self._backend.bucket.get(key)
+            index = self._loaded.indexes.put(key, codec.loads(Index, data), len(data))
+        return index
+
+    def _put_index(self, index: Index) -> str:
+        data = codec.dumps(index)
+        digest = self.put(data)
+        self._loaded.indexes.put(self._prefix + digest, index, len(data))
+        return digest
+
+    def _swap(self, digest: str) -> bool:
+        unchanged = (
+            "#catalog = :head" if self._head else "attribute_exists(pk) AND attribute_not_exists(#catalog)"
+        )
+        try:
+            row = self._backend.table.update(
+                self.workspace.key, "SET #catalog = :digest", where=unchanged, digest=digest, head=self._head
+            )
+        except ConditionFailed as failure:
+            if failure.row is None:
+                raise workspaces.missing() from None
+            self.workspace = Workspace(failure.row)
+            # The SDK repeats a write whose reply was lost, so the winner may have been this one.
+            return digest == self._head or digest in self.index().replaced
+        self.workspace = Workspace(row)
+        return True

@@ -1,0 +1,129 @@
+"""Which schedules are due, across all workspaces.
+
+Each scheduled workflow has a row in the `due` index. The row is only a hint to look: the catalog
+says what fires. A caller takes `due`, then for each `look`, acts on the slots, and calls `advance`.
+Until then the same slots are offered again, also to a rival, so acting on one must be repeatable.
+"""
+
+import secrets
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from shiftdesk.access import workspaces
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.aws.table import ConditionFailed, Key, Row
+from shiftdesk.backend import Backend
+from shiftdesk.clock import MINUTE
+from shiftdesk.errors import NotFound
+from shiftdesk.workflows import schedule
+from shiftdesk.workflows.catalog import Catalog
+from shiftdesk.workflows.schedule import Slot
+
+MAX_CATCH_UP = 1000
+# A slot seen this late still fires as if on time: a tick may be slow or lost.
+GRACE = 5 * MINUTE
+# A row is written before the change that it announces, so for this long it is looked at each minute.
+_SETTLING = 3 * MINUTE
+
+
+@dataclass(frozen=True)
+class Due:
+    workspace: Workspace
+    name: str
+    slots: tuple[Slot, ...]
+    """To act on now, oldest first: the latest of each kind."""
+    missed: tuple[int, ...]
+    """Earlier starts that `catchup_window` asks for, oldest first."""
+    row: Row
+    seen_at: int
+    next_slot: int | None
+
+
+def announce(backend: Backend, workspace_id: str, name: str) -> None:
+    """Have the workflow looked at, because its schedules are about to change."""
+    now = int(backend.clock())
+    backend.table.update(
+        _key(workspace_id, name),
+        "SET #due = :due, #due_at = :now, #settled_at = :settled_at, #token = :token",
+        due="schedule",
+        now=now,
+        settled_at=now + _SETTLING,
+        token=secrets.token_hex(8),
+    )
+
+
+def reschedule(backend: Backend, workspace: Workspace) -> None:
+    """Call this just before changing the workspace's time zone."""
+    for name, entry in Catalog(backend, workspace).entries().items():
+        if any(each.cron and not each.zone for each in entry.live_schedules):
+            announce(backend, workspace.id, name)
+
+
+def due(backend: Backend) -> Iterator[tuple[str, str]]:
+    """The workspace id and name of each workflow to look at."""
+    for row in backend.table.query("schedule", index="due", high=int(backend.clock())):
+        yield row["pk"].partition("#")[2], row["sk"]
+
+
+def look(backend: Backend, workspace_id: str, name: str) -> Due | None:
+    """What is owed now. None when there is nothing to act on or to advance."""
+    now = int(backend.clock())
+    # The row is read before the catalog, so a change that the catalog does not show yet has a new token.
+    row = backend.table.get(_key(workspace_id, name))
+    if row is None or row["due_at"] > now:
+        return None
+    try:
+        catalog = Catalog(backend, workspaces.get(backend, workspace_id))
+    except NotFound:
+        backend.table.delete(Key.of(row))
+        return None
+    workspace, entry = catalog.workspace, catalog.entries().get(name)
+    if entry is None:
+        return Due(workspace, name, (), (), row, now, None)
+    zone, window = workspace.timezone, entry.catchup_window_sec
+    after = max(entry.scheduled_since, row.get("handled", 0), now - max(window, GRACE))
+    if row.get("zone", zone) != zone:
+        # Times that are slots only in the new zone were not missed.
+        after = max(after, row["settled_at"] - _SETTLING)
+    starts: deque[int] = deque(maxlen=MAX_CATCH_UP + 1)
+    latest: dict[str, Slot] = {}
+    for slot in () if workspace.suspended else schedule.slots(entry.live_schedules, after, now, zone):
+        if slot.time > now - GRACE:
+            latest[slot.kind] = slot
+        if slot.kind == "start" and slot.time > now - window:
+            starts.append(slot.time)
+    missed = [time for time in starts if Slot(time, "start") != latest.get("start")][-MAX_CATCH_UP:]
+    next_slot = schedule.next_due(entry.live_schedules, now, zone)
+    return Due(workspace, name, tuple(sorted(latest.values())), tuple(missed), row, now, next_slot)
+
+
+def advance(backend: Backend, seen: Due) -> None:
+    """Record that the slots are dealt with, and wait for the next."""
+    key, table, due_at = Key.of(seen.row), backend.table, seen.next_slot
+    if seen.seen_at < seen.row["settled_at"]:
+        due_at = seen.seen_at - seen.seen_at % MINUTE + MINUTE
+    handled = "SET #handled = :now, #zone = :zone"
+    values = {
+        "now": seen.seen_at,
+        "zone": seen.workspace.timezone,
+        "token": seen.row["token"],
+        "due_at": due_at,
+    }
+    onward = "(attribute_not_exists(#handled) OR #handled <= :now)"
+    try:
+        if due_at is None:
+            table.delete(key, where="#token = :token", **values)
+        else:
+            table.update(
+                key, f"{handled}, #due_at = :due_at", where=f"#token = :token AND {onward}", **values
+            )
+    except ConditionFailed:
+        # A change was announced meanwhile, so the row stays due.
+        with suppress(ConditionFailed):
+            table.update(key, handled, where=f"attribute_exists(pk) AND {onward}", **values)
+
+
+def _key(workspace_id: str, name: str) -> Key:
+    return Key(f"schedule#{workspace_id}", name)
