@@ -1,0 +1,1 @@
+"""The function that executes steps. It has no AWS rights and talks only to control."""

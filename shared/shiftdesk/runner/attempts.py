@@ -1,0 +1,156 @@
+"""The part of a step that runs in a thread: preconditions, the work itself, and its policies' conditions."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from shiftdesk.runs.policies import Ending
+from shiftdesk.runs.states import Item, Produced
+from shiftdesk.steps import conditions, fanout
+from shiftdesk.steps.attempt import Io, Outcome
+from shiftdesk.steps.execute import conclude
+from shiftdesk.steps.failures import TIMEOUT_EXIT_CODE, StepFailed
+from shiftdesk.steps.outputs import Outputs
+from shiftdesk.steps.scope import Scope
+from shiftdesk.workflows.plan import Repeat, Retry, Step
+
+Execute = Callable[[Step, Scope, Io], Outcome]
+Policy = TypeVar("Policy", Retry, Repeat)
+
+RUNNER_LOST = "runner lost while the step was running"
+
+
+@dataclass(frozen=True)
+class Skipped:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Asking:
+    prompt: str
+
+
+@dataclass(frozen=True)
+class Sleeping:
+    until: float
+    times_out: bool
+
+
+@dataclass(frozen=True)
+class Fanned:
+    items: list[Item]
+
+
+@dataclass(frozen=True)
+class Ended:
+    ending: Ending
+    produced: Produced = field(default_factory=Produced)
+    prompt: str = ""
+    checked: bool = True
+
+
+Result = Skipped | Asking | Sleeping | Fanned | Ended
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """The result of work that was not done in the step's own thread."""
+
+    stdout: str = ""
+    error: str = ""
+    values: Mapping[str, Any] | None = None
+    origin: str = ""
+    partial: bool = False
+    timed_out: bool = False
+
+
+@dataclass(frozen=True)
+class Attempt:
+    step: Step
+    io: Io
+    open_scope: Callable[[], Scope]
+
+    def run(self, execute: Execute, checked: bool) -> Result:
+        if self.io.cancel.stopped:
+            return failed("step was stopped")
+        step = self.step
+        try:
+            scope = self.open_scope()
+            if not checked and (reason := conditions.unmet(step.preconditions, scope, self.io.cancel)):
+                return Skipped(reason)
+            if step.human_task:
+                return Asking(scope.masker.text(scope.text(step.human_task.prompt)))
+            if step.foreach or step.child:
+                return Fanned(_items(step, scope))
+        except StepFailed as failure:
+            self.io.stderr(f"{failure.message}\n".encode(errors="replace"))
+            return failed(failure.message)
+        outcome = execute(step, scope, self.io)
+        return Sleeping(outcome.wake_at, outcome.timed_out) if outcome.wake_at else self._ended(scope, outcome)
+
+    def conclude(self, result: Conclusion) -> Ended:
+        scope = self.open_scope()
+        outcome = conclude(self.step, scope, self.io, result.stdout, result.error, result.values, result.origin)
+        if result.timed_out:
+            outputs = replace(outcome.outputs, exit_code=TIMEOUT_EXIT_CODE)
+            outcome = replace(outcome, exit_code=TIMEOUT_EXIT_CODE, timed_out=True, outputs=outputs)
+        return self._ended(scope, outcome, partial=result.partial)
+
+    def lost(self) -> Ended:
+        """The attempt was under way when its runner was lost. Only `retry_policy` may run it again."""
+        try:
+            retry = self.step.retry and _resolved(self.step.retry, self.open_scope())
+        except StepFailed:
+            retry = None
+        lost = failed(RUNNER_LOST)
+        return replace(lost, ending=replace(lost.ending, exit_code=None, retry=retry), checked=False)
+
+    def _ended(self, scope: Scope, outcome: Outcome, *, partial: bool = False) -> Ended:
+        step, real = self.step, outcome.outputs.to_json()
+        masked = scope.masker.value(real)
+        produced = Produced(real, None if masked == real else masked)
+        ending = Ending(outcome.ok, outcome.exit_code, outcome.error, partial and outcome.ok, outcome.output_matched)
+        if outcome.timed_out or outcome.stopped:
+            return Ended(ending, produced)
+        try:
+            after = scope.after(outcome.outputs)
+            if step.retry and not outcome.ok:
+                ending = replace(ending, retry=_resolved(step.retry, scope))
+            if repeat := step.repeat:
+                held = bool(repeat.condition and conditions.holds(repeat.condition, after, self.io.cancel))
+                ending = replace(ending, repeat=_resolved(repeat, scope), condition_held=held)
+            prompt = scope.masker.text(after.text(step.approval.prompt)) if step.approval else ""
+        except StepFailed as failure:
+            return Ended(Ending(False, failure.exit_code, failure.message), produced)
+        return Ended(ending, produced, prompt)
+
+
+def failed(error: str) -> Ended:
+    """A failure that no policy retries."""
+    return Ended(Ending(False, 1, error), Produced(Outputs(exit_code=1).to_json()))
+
+
+def _resolved(policy: Policy, scope: Scope) -> Policy:
+    return replace(
+        policy,
+        limit=int(scope.number(policy.limit)),
+        interval_sec=scope.number(policy.interval_sec),
+        max_interval_sec=scope.number(policy.max_interval_sec),
+    )
+
+
+def _items(step: Step, scope: Scope) -> list[Item]:
+    if foreach := step.foreach:
+        return [
+            Item(value, scope.masker.text(scope.for_item(foreach, index, value).item_key))
+            for index, value in enumerate(fanout.foreach_items(foreach, scope))
+        ]
+    assert step.child
+    request = {"enqueue": step.child.enqueue, "queue": scope.text(step.child.queue)}
+    return [
+        Item(
+            request | vars(call) | {"concealed": scope.masker.value(call.params) != call.params},
+            scope.masker.text(call.dag),
+        )
+        for call in fanout.child_calls(step.child, scope)
+    ]

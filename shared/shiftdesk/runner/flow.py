@@ -1,0 +1,299 @@
+"""Taking a graph's steps from the state they are in to their ends. All of it runs on the loop's thread."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from shiftdesk.runner import attempts, upstream
+from shiftdesk.runner.attempts import Asking, Attempt, Conclusion, Ended, Fanned, Result, Skipped, Sleeping
+from shiftdesk.runner.fans import ChildrenFan, Fan, ForeachFan
+from shiftdesk.runner.logs import STREAMS
+from shiftdesk.runner.loop import Timer
+from shiftdesk.runner.services import ControlServices
+from shiftdesk.runner.shared import Shared
+from shiftdesk.runner.upstream import Results
+from shiftdesk.runs import policies, states
+from shiftdesk.runs.policies import Ending
+from shiftdesk.runs.states import ENDED, StepState
+from shiftdesk.steps.attempt import Io
+from shiftdesk.steps.failures import TimedOut
+from shiftdesk.steps.scope import Scope
+from shiftdesk.workflows.plan import Step
+
+
+class Flow:
+    """One graph: the run's steps, a handler, or the body of a `foreach` item."""
+
+    def __init__(
+        self, shared: Shared, results: Results, scope: Scope, on_change: Callable[[], None] = lambda: None
+    ) -> None:
+        self.shared = shared
+        self.results = results
+        self.graph = results.graph
+        self.scope = scope
+        self.on_change = on_change
+        self.aborted = ""
+        """Why no more of its steps start."""
+        self._tasks: dict[str, Task] = {}
+        self._ready: deque[str] = deque()
+        self._pause: Timer | None = None
+
+    @property
+    def idle(self) -> bool:
+        """Whether nothing more happens here without a decision."""
+        return not (self._tasks or self._ready)
+
+    @property
+    def waiting(self) -> bool:
+        """Whether all that is left waits for a decision in a child."""
+        return bool(self._tasks) and all(task.state.status == "waiting" for task in self._tasks.values())
+
+    def open(self) -> None:
+        """Take up the steps that an earlier leg left unfinished, and start those that are ready."""
+        for name, step in self.graph.shape.steps.items():
+            if self.graph[name].phase:
+                self._tasks[name] = Task(self, step)
+        for task in list(self._tasks.values()):
+            task.resume()
+        self._rescan()
+
+    def replaced(self, names: list[str]) -> None:
+        """Someone has decided or reset these steps."""
+        for name in names:
+            if task := self._tasks.pop(name, None):
+                task.discard()
+            self.results.refresh(name)
+        self._rescan()
+
+    def abort(self, reason: str, *, patient: bool = False) -> None:
+        """End every step. If `patient`, a repeating one finishes its execution first."""
+        self.aborted = reason
+        self._ready.clear()
+        now = self.shared.loop.clock()
+        for name in self.graph.named({"waiting"}):
+            if self.graph[name].at_gate:
+                self.graph[name] = policies.end(self.graph[name], "aborted", now, reason)
+                self.graph.advance(now, name)
+        for task in list(self._tasks.values()):
+            task.abort(reason, patient)
+        self.on_change()
+
+    def discard(self) -> None:
+        """End every step, and record nothing of it."""
+        self.on_change = lambda: None
+        for task in self._tasks.values():
+            task.discard()
+        self.close()
+
+    def close(self) -> None:
+        """Let go of steps that only wait. They are taken up again from their state."""
+        for task in self._tasks.values():
+            task.close()
+        self._tasks.clear()
+        self._ready.clear()
+
+    def finished(self, name: str) -> None:
+        del self._tasks[name]
+        self.results.refresh(name)
+        if self.graph[name].status in ENDED:
+            ready = self.graph.advance(self.shared.loop.clock(), name)
+            self._ready += [] if self.aborted else ready
+        self.fill()
+
+    def _rescan(self) -> None:
+        ready = self.graph.advance(self.shared.loop.clock())
+        self._ready = deque(name for name in ready if name not in self._tasks and not self.aborted)
+        self.fill()
+
+    def fill(self) -> None:
+        """Start what is ready, as far as `max_active_steps` and `delay_sec` allow."""
+        plan, loop = self.scope.plan, self.shared.loop
+        limit = plan.max_active_steps if self.graph.place == states.MAIN else 0
+        while self._ready and not self._pause and not (limit and self._active() >= limit):
+            name = self._ready.popleft()
+            if name in self._tasks or self.graph[name].status != "not_started":
+                continue
+            task = self._tasks[name] = Task(self, self.graph.shape.steps[name])
+            loop.when_room(task.begin)
+            if plan.delay_sec and self.graph.place == states.MAIN:
+                self._pause = loop.at(loop.clock() + plan.delay_sec, self._end_pause)
+        self.on_change()
+
+    def _active(self) -> int:
+        return sum(task.state.status != "waiting" for task in self._tasks.values())
+
+    def _end_pause(self) -> None:
+        self._pause = None
+        self.fill()
+
+
+
+class Task:
+    """One unfinished step."""
+
+    def __init__(self, flow: Flow, step: Step) -> None:
+        self._flow = flow
+        self._shared = flow.shared
+        self._loop = flow.shared.loop
+        self._step = step
+        self._path = flow.graph.place + step.name
+        self._cancel = flow.shared.new_cancel()
+        self._timer: Timer | None = None
+        self._fan: Fan | None = None
+        self._closed = False
+
+    @property
+    def state(self) -> StepState:
+        return self._shared.state.step(self._path)
+
+    def begin(self) -> None:
+        if not self._closed:
+            checked = self.state.checked
+            self._set(policies.begin(self.state, self._loop.clock()))
+            self._run(lambda attempt: attempt.run(self._shared.execute, checked))
+
+    def resume(self) -> None:
+        state = self.state
+        match state.phase:
+            case "executing":
+                self._run(Attempt.lost)
+            case "pausing":
+                self._timer = self._loop.at(state.due, partial(self._loop.when_room, self.begin))
+            case "sleeping":
+                self._timer = self._loop.at(state.due, self._wake)
+            case "fanned":
+                self._open_fan()
+
+    def abort(self, reason: str, patient: bool) -> None:
+        if self._closed:
+            return
+        if self._cancel in self._shared.running:
+            if not (patient and self._step.repeat):
+                self._cancel.stop(self._step.signal_on_stop, self._flow.scope.plan.max_clean_up_time_sec)
+        elif self._fan:
+            self._fan.abort(reason, patient)
+        elif self.state.status == "not_started":
+            self._finish(self.state)
+        else:
+            self._finish(policies.end(self.state, "aborted", self._loop.clock(), reason))
+
+    def discard(self) -> None:
+        if self._fan:
+            self._fan.discard()
+        if self._cancel in self._shared.running:
+            self._cancel.stop("SIGKILL", 0)
+        self._shared.logs.forget(self._path)
+        self.close()
+
+    def close(self) -> None:
+        self._closed = True
+        self._rest()
+
+    def _rest(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._fan:
+            self._fan.close()
+        self._timer = self._fan = None
+
+    def _run(self, job: Callable[[Attempt], Result]) -> None:
+        self._rest()
+        shared, sinks = self._shared, self._shared.logs.open(self._path)
+        io = Io(sinks[0].write, sinks[1].write, self._cancel, ControlServices(shared.link), shared.linger_seconds)
+
+        def open_scope() -> Scope:
+            files = zip(STREAMS, sinks, strict=True)
+            return self._scope({f"paths.step_{stream}_file": str(sink.path()) for stream, sink in files})
+
+        attempt = Attempt(self._step, io, open_scope)
+        shared.in_thread(self._cancel, lambda: job(attempt), self._on_result)
+
+    def _scope(self, context: dict[str, str]) -> Scope:
+        pushed_back, variables = upstream.feedback(self._shared.state, self._shared.logs, self._path)
+        seen = self._flow.results.before(self._step.name)
+        return self._flow.scope.for_step(self._step, seen, context | pushed_back, variables)
+
+    def _on_result(self, result: Result) -> None:
+        if self._closed:
+            return
+        self._shared.logs.close(self._path)
+        now, state = self._loop.clock(), replace(self.state, checked=True)
+        match result:
+            case Ended():
+                self._on_end(result, now)
+            case _ if self._flow.aborted:
+                self._finish(policies.end(state, "aborted", now, self._flow.aborted))
+            case Skipped(reason):
+                self._finish(policies.end(state, "skipped", now, reason))
+            case Asking(prompt):
+                self._finish(replace(state, status="waiting", phase="", prompt=prompt))
+            case Sleeping(until, times_out):
+                self._set(replace(state, phase="sleeping", due=until, times_out=times_out))
+                self.resume()
+            case Fanned(items):
+                for index, item in enumerate(items):
+                    self._shared.state.put(states.ITEM + states.item_path(self._path, state.serial, index), item)
+                due = now + self._step.timeout_sec if self._step.timeout_sec else 0
+                self._set(replace(state, phase="fanned", items=len(items), due=due, error=""))
+                self.resume()
+
+    def _on_end(self, result: Ended, now: float) -> None:
+        shared, step, ending = self._shared, self._step, result.ending
+        if result.produced != shared.state.produced(self._path):
+            shared.state.put(states.OUTPUTS + self._path, result.produced)
+        state = replace(self.state, checked=self.state.checked or result.checked, prompt=result.prompt)
+        if self._flow.aborted and (not ending.ok or self._cancel.stopped or step.repeat or step.approval):
+            state = replace(state, exit_code=ending.exit_code)
+            self._finish(policies.end(state, "aborted", now, self._flow.aborted))
+            return
+        if self._cancel.stopped:
+            ending = Ending(False, ending.exit_code, shared.overrun)
+        elif shared.files_error and ending.ok:
+            ending = attempts.failed(shared.files_error).ending
+        state = policies.after_attempt(step, state, ending, now)
+        if state.phase:
+            self._set(state)
+            self.resume()
+        else:
+            self._finish(state)
+
+    def _wake(self) -> None:
+        self._conclude(self._timeout() if self.state.times_out else Conclusion())
+
+    def _conclude(self, conclusion: Conclusion) -> None:
+        self._run(lambda attempt: attempt.conclude(conclusion))
+
+    def _timeout(self) -> Conclusion:
+        return Conclusion(error=TimedOut(self._step.timeout_sec).message, timed_out=True)
+
+    def _open_fan(self) -> None:
+        step, shared = self._step, self._shared
+        if step.foreach:
+            self._fan = ForeachFan(shared, self._path, self._on_fan, step.foreach, self._scope({}), Flow)
+        else:
+            assert step.child
+            self._fan = ChildrenFan(shared, self._path, self._on_fan, step.child)
+        if self.state.due:
+            self._timer = self._loop.at(self.state.due, partial(self._fan.abort, self._timeout().error, False))
+        self._fan.open(self._flow.aborted)
+
+    def _on_fan(self, fan: Fan) -> None:
+        status: states.Status = "waiting" if fan.waiting else "running"
+        if self.state.status != status:
+            self._set(replace(self.state, status=status))
+            self._flow.fill()
+        if not fan.done:
+            return
+        if self._flow.aborted:
+            self._finish(policies.end(self.state, "aborted", self._loop.clock(), self._flow.aborted))
+        else:
+            self._conclude(self._timeout() if fan.aborted else fan.conclusion())
+
+    def _set(self, state: StepState) -> None:
+        self._shared.state.put_step(self._path, state)
+
+    def _finish(self, state: StepState) -> None:
+        self._set(state)
+        self.close()
+        self._flow.finished(self._step.name)

@@ -1,0 +1,216 @@
+"""One leg: it takes a run through its stages until the run ends, only waits remain, or time is up."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from shiftdesk.clock import Clock
+from shiftdesk.runner.attempts import Execute
+from shiftdesk.runner.flow import Flow
+from shiftdesk.runner.link import Link, Transport
+from shiftdesk.runner.logs import Logs
+from shiftdesk.runner.loop import Loop, Timer
+from shiftdesk.runner.reporter import Reporter
+from shiftdesk.runner.setup import Setup
+from shiftdesk.runner.shared import Shared
+from shiftdesk.runner.upstream import Results
+from shiftdesk.runs import journal, states
+from shiftdesk.runs.model import Run
+from shiftdesk.runs.stages import Stages
+from shiftdesk.runs.state import Entries, State
+from shiftdesk.runs.states import ACTIVE, MAIN, Course
+from shiftdesk.steps.outputs import Outputs
+
+_POLL_SECONDS = 0.5
+_WORK = ("begin", "init", "steps", "wait")
+_STOPPED = "the run was stopped"
+
+
+@dataclass(frozen=True)
+class Tools:
+    """What a leg needs of the world."""
+
+    transport: Transport
+    execute: Execute
+    clock: Clock
+    kill_descendants: Callable[[], None]
+    scratch_root: Path
+    linger_seconds: float = 10
+
+
+class Leg:
+    def __init__(self, run: Run, event: dict[str, Any], link: Link, directory: Path, tools: Tools) -> None:
+        self._tools = tools
+        self._directory = directory
+        self._state = state = State(run.recent, [name for name, _ in run.segments], link.load)
+        self._limit_seconds = event["leg_limit_seconds"]
+        self._limit_at = tools.clock() + self._limit_seconds
+        self._loop = loop = Loop(tools.clock, tools.clock() + event["leg_seconds"])
+        logs = Logs(directory, state, link, loop.interrupt)
+        self._setup = Setup(run, state, link, directory)
+        self._shared = Shared(state, loop, link, logs, self._setup.masker, tools.execute, tools.linger_seconds)
+        self._reporter = Reporter(run, state, link, logs, directory)
+        self._stages = Stages(run, state)
+        self._stage = ""
+        self._flow: Flow | None = None
+        self._deadline: Timer | None = None
+        self._polled = tools.clock()
+
+    def run(self) -> None:
+        (self._directory / "scheduler.log").write_text("".join(f"{line}\n" for line in journal.lines(self._state)))
+        if self._setup.error and self._stages.work().status == "running":
+            self._halt("error", self._setup.error)
+        self._heed_stop()
+        while (stage := self._stages.standing().stage) not in ("", self._stage):
+            self._enter(stage)
+            self._work()
+        if not stage and self._state.course.deadline:
+            # Time spent waiting for a person does not count against `timeout_sec`.
+            self._update(deadline=0)
+        self.kill()
+        self._reporter.commit(last=True, wake_at=self._loop.next_due)
+
+    def kill(self) -> None:
+        for cancel in self._shared.cancels:
+            cancel.kill_leftovers()
+        self._tools.kill_descendants()
+
+    def close(self) -> None:
+        """Leave nothing running, however the leg ended."""
+        self._cut_short()
+        self._loop.close()
+        self.kill()
+        self._shared.logs.release()
+
+    def _enter(self, stage: str) -> None:
+        if self._flow:
+            self._flow.close()
+        self._stage, self._flow = stage, None
+        self._watch_deadline()
+        if stage == "begin":
+            self._begin()
+            return
+        graph, course = self._stages.graphs[stage], self._state.course
+        if stage == "wait" and not course.announced:
+            for name in graph.shape.steps:
+                graph[name] = graph[name].reset()
+            self._update(announced=True)
+        self._flow = self._new_flow(stage)
+        halted = course.halt and stage in _WORK
+        self._flow.aborted = (course.error or _STOPPED) if halted else ""
+        self._flow.open()
+        if halted:
+            self._flow.abort(self._flow.aborted)
+
+    def _new_flow(self, stage: str) -> Flow:
+        shared, scope = self._shared, self._setup.scope(self._state.course)
+        steps = Results(self._stages.graphs["steps"], self._state, shared.logs)
+        if stage == "steps":
+            if self._state.course.announced:
+                self._update(announced=False)
+            return Flow(shared, steps, scope)
+        seen = steps.all(declared=False)
+        status = "waiting" if stage == "wait" else self._stages.work().status
+        scope = scope.with_upstream(seen).with_context({"run.status": status})
+        if stage == "wait":
+            scope = scope.after(Outputs(variables={"DAG_WAITING_STEPS": ",".join(steps.graph.named({"waiting"}))}))
+        return Flow(shared, Results(self._stages.graphs[stage], self._state, shared.logs, seen), scope)
+
+    def _begin(self) -> None:
+        course, cancel = self._state.course, self._shared.new_cancel()
+
+        def begun(after: Course) -> None:
+            self._update(prepared=after.prepared, params=after.params, begun=after.begun)
+            if after.halt and not self._state.course.halt:
+                self._update(halt=after.halt, error=self._shared.overrun or after.error)
+
+        if self._setup.runs_commands:
+            self._shared.in_thread(cancel, lambda: self._setup.begin(course, cancel), begun)
+        else:
+            begun(self._setup.begin(course, cancel))
+
+    def _work(self) -> None:
+        """Go on until the stage is over, or has nothing to do soon."""
+        loop, shared = self._loop, self._shared
+        while True:
+            loop.advance()
+            if not (loop.busy or loop.after_commit) and (self._over() or not self._worth_staying()):
+                return
+            now = loop.clock()
+            if now >= self._limit_at and not shared.overrun:
+                shared.overrun = f"the step outlasted its leg, whose limit is {self._limit_seconds:g} s"
+                self._cut_short()
+            news_due = self._polled + _POLL_SECONDS
+            if loop.after_commit or self._state.changed or self._reporter.holds_files or shared.logs.urgent or now >= news_due:
+                self._commit()
+                continue
+            if finished := loop.wait(min(news_due, loop.next_due or math.inf) - now):
+                shared.files_error = self._reporter.snapshot()
+            for action in finished:
+                action()
+
+    def _over(self) -> bool:
+        return self._flow is None or self._flow.idle
+
+    def _worth_staying(self) -> bool:
+        due = self._loop.next_due
+        return not self._loop.draining and due is not None and due - self._loop.clock() <= self._shared.linger_seconds
+
+    def _commit(self) -> None:
+        news = self._reporter.commit()
+        self._polled = self._loop.clock()
+        self._hear(news)
+        self._heed_stop()
+        self._loop.committed()
+
+    def _hear(self, news: Entries) -> None:
+        for key in news:
+            if key.startswith(states.LOG):
+                self._shared.logs.forget(key.removeprefix(states.LOG))
+        prefix = states.STEP + MAIN
+        decided = [key.removeprefix(prefix) for key in news if key.startswith(prefix)]
+        if decided and self._flow and self._stage == "steps":
+            self._flow.replaced(decided)
+        for key in news:
+            if watcher := self._shared.watchers.get(key.removeprefix(states.CHILD)):
+                watcher()
+
+    def _heed_stop(self) -> None:
+        if self._reporter.stop_at <= self._state.course.stop_at:
+            return
+        self._update(stop_at=self._reporter.stop_at)
+        if self._stages.work().status in ("running", "waiting") and not self._state.course.halt:
+            self._halt("stop", "")
+        elif self._flow and self._flow.graph.named(ACTIVE):
+            self._flow.abort(_STOPPED)
+
+    def _watch_deadline(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        seconds = self._state.plan.timeout_sec
+        if not seconds or self._stage not in ("begin", "init", "steps") or self._state.course.halt:
+            return
+        if not self._state.course.deadline:
+            self._update(deadline=self._loop.clock() + seconds)
+
+        def time_out() -> None:
+            if not self._state.course.halt and self._stages.work().status == "running":
+                self._halt("timeout", f"the run timed out after {seconds}s (timeout_sec)")
+
+        self._deadline = self._loop.at(self._state.course.deadline, time_out)
+
+    def _halt(self, why: str, error: str) -> None:
+        self._update(halt=why, error=error)
+        if self._flow:
+            self._flow.abort(error or _STOPPED, patient=why == "stop")
+        else:
+            self._cut_short()
+
+    def _cut_short(self) -> None:
+        for cancel in self._shared.running:
+            cancel.stop("SIGKILL", 0)
+
+    def _update(self, **fields: Any) -> None:
+        self._state.put(states.COURSE, replace(self._state.course, **fields))

@@ -1,0 +1,137 @@
+"""A leg's calls to control. Each is safe to repeat, and is repeated for as long as the lease may last."""
+
+import hashlib
+import http.client
+import io
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any
+from urllib.parse import urlsplit
+
+import orjson
+
+from shiftdesk.errors import Conflict, InvalidInput, ShiftdeskError
+from shiftdesk.files import transfer
+from shiftdesk.limits import MB
+from shiftdesk.runs.model import LEASE_SECONDS
+from shiftdesk.workflows import codec
+
+Transport = Callable[[str, str, bytes], tuple[int, bytes]]
+"""Posts a body to a URL with a token, and gives the status and body. It raises `OSError` for no answer."""
+
+# A function URL takes 6 MB, and the body is escaped or encoded again inside that.
+_REQUEST_BYTES = 3 * MB
+_TIMEOUT_SECONDS = 12
+_HEARTBEAT_SECONDS = LEASE_SECONDS / 6
+_IDLE_SECONDS = 30
+
+
+class LegLost(Exception):
+    """The run has gone on without this leg, or soon will. Nothing more may be done for it."""
+
+
+class Link:
+    def __init__(self, url: str, token: str, transport: Transport) -> None:
+        self._url = url
+        self._token = token
+        self._transport = transport
+        self._runner = secrets.token_hex(8)
+        self._lock = threading.Lock()
+        self._answered = time.monotonic()
+        self._closed = threading.Event()
+
+    def call(self, operation: str, **arguments: Any) -> Any:
+        """Control's answer. A refusal is a `ShiftdeskError`."""
+        request = {"operation": operation, "runner": self._runner}
+        body = codec.dumps(request | {"arguments": arguments})
+        if len(body) > _REQUEST_BYTES:
+            body = orjson.dumps(request | {"uploaded": self._upload(codec.dumps(arguments))})
+        with self._lock:
+            status, answer = self._post(body)
+        if status == 200:
+            return orjson.loads(answer)
+        refusal = orjson.loads(answer)
+        raise (Conflict if status == Conflict.status else InvalidInput)(refusal["message"])
+
+    def load(self, name: str) -> Any:
+        """The JSON in one of the objects that hold the run's state."""
+        found = self.call("object", name=name)
+        if "text" in found:
+            return orjson.loads(found["text"])
+        file = io.BytesIO()
+        transfer.download(found["url"], file)
+        return orjson.loads(file.getbuffer())
+
+    def keep_alive(self) -> None:
+        """Renew the lease whenever the leg is too busy to call, as while it moves large files."""
+
+        def beat() -> None:
+            with suppress(LegLost, ShiftdeskError):
+                while not self._closed.wait(_HEARTBEAT_SECONDS):
+                    if time.monotonic() > self._answered + _HEARTBEAT_SECONDS:
+                        self.call("renew")
+
+        threading.Thread(target=beat, daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _upload(self, data: bytes) -> str:
+        digest = hashlib.sha256(data).hexdigest()
+        form = self.call("call_form", sizes={digest: len(data)})[digest]
+        transfer.upload(form, io.BytesIO(data), 0, len(data))
+        return digest
+
+    def _post(self, body: bytes) -> tuple[int, bytes]:
+        pause = 0.0
+        while not self._closed.wait(pause):
+            with suppress(OSError):
+                status, answer = self._transport(self._url, self._token, body)
+                if status == 401:
+                    break
+                if status < 500 and status != 429:
+                    self._answered = time.monotonic()
+                    return status, answer
+            if time.monotonic() > self._answered + LEASE_SECONDS:
+                break
+            pause = min(pause * 3 or 0.005, 2)
+        raise LegLost
+
+
+class _Connection:
+    """One keep-alive connection, which a warm runner keeps from leg to leg."""
+
+    def __init__(self, url: str) -> None:
+        address = urlsplit(url)
+        kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
+        # http.client turns on TCP_NODELAY, and reconnects after a close.
+        self._http = kind(address.netloc, timeout=_TIMEOUT_SECONDS)
+        self._path = address.path or "/"
+        self._lock = threading.Lock()
+        self._used = 0.0
+
+    def post(self, token: str, body: bytes) -> tuple[int, bytes]:
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        with self._lock:
+            # While Lambda froze this process, the connection may have been dropped without a word.
+            if time.time() > self._used + _IDLE_SECONDS:
+                self._http.close()
+            self._used = time.time()
+            try:
+                self._http.request("POST", self._path, body, headers)
+                reply = self._http.getresponse()
+                return reply.status, reply.read()
+            except (OSError, http.client.HTTPException) as error:
+                self._http.close()
+                raise ConnectionError(type(error).__name__) from None
+
+
+_connection = cache(_Connection)
+
+
+def over_http(url: str, token: str, body: bytes) -> tuple[int, bytes]:
+    return _connection(url).post(token, body)

@@ -1,0 +1,108 @@
+"""A leg's one thread of control. Work that blocks runs in other threads, and its results come back here."""
+
+import heapq
+import itertools
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+from shiftdesk.clock import Clock
+
+T = TypeVar("T")
+Action = Callable[[], object]
+
+# Lambda allows a function 1,024 threads and processes, and as many file descriptors.
+MOST_AT_ONCE = 128
+
+
+@dataclass(order=True)
+class Timer:
+    when: float
+    number: int
+    action: Action | None = field(compare=False)
+
+    def cancel(self) -> None:
+        self.action = None
+
+
+class Loop:
+    def __init__(self, clock: Clock, drain_at: float) -> None:
+        self.clock = clock
+        self._drain_at = drain_at
+        self._threads = ThreadPoolExecutor(MOST_AT_ONCE)
+        self._finished: SimpleQueue[Action | None] = SimpleQueue()
+        self._timers: list[Timer] = []
+        self._numbers = itertools.count()
+        self._starts: deque[Action] = deque()
+        self._started = False
+        self.after_commit: list[Action] = []
+        """What may happen only once the changes so far are stored."""
+        self.busy = 0
+
+    @property
+    def draining(self) -> bool:
+        """Whether the leg starts no more steps. However short it is, it starts some."""
+        return self._started and self.clock() >= self._drain_at
+
+    @property
+    def next_due(self) -> float | None:
+        if self._starts and not self.busy:
+            return self.clock()
+        while self._timers and self._timers[0].action is None:
+            heapq.heappop(self._timers)
+        return self._timers[0].when if self._timers else None
+
+    def when_room(self, start: Action) -> None:
+        self._starts.append(start)
+
+    def at(self, when: float, action: Action) -> Timer:
+        heapq.heappush(self._timers, timer := Timer(when, next(self._numbers), action))
+        return timer
+
+    def in_thread(self, job: Callable[[], T], then: Callable[[T], object]) -> None:
+        """Run `job` after the next commit, and `then` here with its result."""
+        self.busy += 1
+
+        def finish(future: Future[T]) -> None:
+            self.busy -= 1
+            then(future.result())
+
+        def hand_back(future: Future[Any]) -> None:
+            self._finished.put(lambda: finish(future))
+
+        self.after_commit.append(lambda: self._threads.submit(job).add_done_callback(hand_back))
+
+    def advance(self) -> None:
+        """Fire the timers that are due, and start what there is room for."""
+        while self._timers and self._timers[0].when <= self.clock():
+            if action := heapq.heappop(self._timers).action:
+                action()
+        if self._starts and not self.draining:
+            while self._starts and self.busy < MOST_AT_ONCE:
+                self._starts.popleft()()
+            self._started = True
+
+    def committed(self) -> None:
+        actions, self.after_commit = self.after_commit, []
+        for action in actions:
+            action()
+
+    def wait(self, seconds: float) -> list[Action]:
+        """What to do for each thread that has finished, as soon as there is one."""
+        arrived = []
+        with suppress(Empty):
+            arrived.append(self._finished.get(timeout=max(seconds, 0)))
+            while True:
+                arrived.append(self._finished.get_nowait())
+        return [action for action in arrived if action]
+
+    def interrupt(self) -> None:
+        """End a `wait`, from any thread."""
+        self._finished.put(None)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,93 @@
+"""Commits: one call to control carries every result, log and changed file so far, and every start."""
+
+from contextlib import ExitStack
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from shiftdesk.errors import InvalidInput
+from shiftdesk.files.folder import Folder
+from shiftdesk.runner.link import Link
+from shiftdesk.runner.logs import Logs
+from shiftdesk.runs import states
+from shiftdesk.runs.model import Run
+from shiftdesk.runs.state import Entries, State
+from shiftdesk.runs.states import ENDED, MAIN
+
+
+class Reporter:
+    def __init__(self, run: Run, state: State, link: Link, logs: Logs, directory: Path) -> None:
+        self._state = state
+        self._link = link
+        self._logs = logs
+        self._sequence = count(1)
+        self._heard = run.version
+        self._folders = {name: Folder(directory / name) for name in ("work", "artifacts")}
+        self._deltas: dict[str, Any] = {}
+        self._snapshots = ExitStack()
+        self._done = {
+            states.STEP + MAIN + step.name
+            for step in state.plan.steps
+            if state.step(MAIN + step.name).status in ENDED
+        }
+        self.stop_at = run.stop_at
+        for name, folder in self._folders.items():
+            (directory / name).mkdir()
+            if name in run.manifests:
+                folder.restore(partial(self._restore_page, name))
+
+    @property
+    def holds_files(self) -> bool:
+        return bool(self._deltas)
+
+    def snapshot(self) -> str:
+        """Take the changed files for the next commit. Returns why they cannot be kept, if they cannot."""
+        try:
+            for name, folder in self._folders.items():
+                if delta := self._snapshots.enter_context(folder.changes(self._file_forms)):
+                    self._deltas[name] = delta
+        except InvalidInput as refusal:
+            return refusal.message
+        return ""
+
+    def commit(self, *, last: bool = False, wake_at: float | None = None) -> Entries:
+        """Store all that has changed. Returns the entries that others have changed, which the state now has."""
+        pieces, complete = self._logs.collect()
+        while not complete:
+            self._send(pieces)
+            pieces, complete = self._logs.collect()
+        entries = self._state.take_changes()
+        self._count(entries)
+        answer = self._send(pieces, entries=entries, files=self._deltas, last=last, wake_at=wake_at)
+        self._deltas = {}
+        self._snapshots.close()
+        news: Entries = answer["news"]
+        self._heard, self.stop_at = answer["version"], answer["stop_at"]
+        if news:
+            self._state.adopt(news)
+            self._count(news)
+        return news
+
+    def _send(self, pieces: dict[Any, Any], **changes: Any) -> Any:
+        answer = self._link.call(
+            "commit",
+            sequence=next(self._sequence),
+            heard=self._heard,
+            logs=self._logs.on_wire(pieces),
+            progress=f"{len(self._done)} of {len(self._state.plan.steps)} steps done",
+            **changes,
+        )
+        self._logs.acknowledge(pieces)
+        return answer
+
+    def _count(self, entries: Entries) -> None:
+        for key, step in entries.items():
+            if key.startswith(states.STEP + MAIN):
+                (self._done.add if step.get("status") in ENDED else self._done.discard)(key)
+
+    def _restore_page(self, name: str, at: int) -> Any:
+        return self._link.call("restore", name=name, at=at)
+
+    def _file_forms(self, sizes: dict[str, int]) -> Any:
+        return self._link.call("file_forms", sizes=sizes)

@@ -1,0 +1,61 @@
+"""A leg's directory. Its path is the same in every leg of a run, since steps write it into files."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+@contextmanager
+def directory(root: Path, name: str) -> Iterator[Path]:
+    """An empty directory that no other leg is using, removed afterwards.
+
+    Local runners share a disk, and a run's next leg may begin while its last still tidies up.
+    """
+    root.mkdir(0o700, parents=True, exist_ok=True)
+    path, lock = root / name, None
+    while lock is None:
+        path.mkdir(0o700, exist_ok=True)
+        lock = _lock(path, fcntl.LOCK_EX)
+        if lock is not None and any(path.iterdir()):
+            _remove(path, lock)
+            lock = None
+    try:
+        yield path
+    finally:
+        _remove(path, lock)
+        for abandoned in root.iterdir():
+            if (lock := _lock(abandoned, fcntl.LOCK_EX | fcntl.LOCK_NB)) is not None:
+                _remove(abandoned, lock)
+
+
+def _lock(path: Path, mode: int) -> int | None:
+    """A descriptor that holds the lock, or None if it is taken or the directory was removed meanwhile."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    with suppress(BlockingIOError, FileNotFoundError):
+        fcntl.flock(descriptor, mode)
+        if os.path.samestat(os.fstat(descriptor), path.stat()):
+            return descriptor
+    os.close(descriptor)
+    return None
+
+
+def _remove(path: Path, lock: int) -> None:
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        # Some tools leave directories that their owner may not write to.
+        for parent, directories, _ in os.walk(path):
+            for inner in (Path(parent, name) for name in directories):
+                if not inner.is_symlink():
+                    inner.chmod(0o700)
+        shutil.rmtree(path)
+    except FileNotFoundError:
+        shutil.rmtree(path, ignore_errors=True)
+    finally:
+        os.close(lock)

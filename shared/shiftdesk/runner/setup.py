@@ -1,0 +1,76 @@
+"""The scope of a whole run: its secrets, evaluated parameters and environment."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from shiftdesk.clock import rfc3339
+from shiftdesk.runner.link import Link
+from shiftdesk.runs.model import Run
+from shiftdesk.runs.state import State
+from shiftdesk.runs.states import Course
+from shiftdesk.steps import conditions, run_scope
+from shiftdesk.steps.cancel import Cancel
+from shiftdesk.steps.failures import StepFailed
+from shiftdesk.steps.masking import Masker
+from shiftdesk.steps.run_scope import RunInputs
+from shiftdesk.steps.scope import Scope
+
+
+class Setup:
+    def __init__(self, run: Run, state: State, link: Link, directory: Path) -> None:
+        plan, inputs = state.plan, state.inputs
+        stored = link.call("secrets") if plan.secrets else {}
+        secrets = {secret.name: stored[secret.key] for secret in plan.secrets if secret.key in stored}
+        lacking = [secret.key for secret in plan.secrets if secret.key not in stored]
+        self.error = f"the workspace has no secret {lacking[0]!r}; set it with `shiftdesk secret set`" if lacking else ""
+        self.masker = Masker(secrets.values())
+        self._inputs = RunInputs(
+            plan, inputs.params, _context(run, directory), directory, inputs.overridden, inputs.untrusted, secrets
+        )
+
+    @property
+    def runs_commands(self) -> bool:
+        """Whether `begin` may have effects, which must wait until the leg is claimed."""
+        plan = self._inputs.plan
+        return bool(plan.preconditions) or any(param.eval for param in plan.params)
+
+    def begin(self, course: Course, cancel: Cancel) -> Course:
+        """The course after parameters are evaluated, once for the run, and root preconditions checked."""
+        try:
+            if course.prepared is None:
+                prepared = run_scope.prepare(self._inputs, cancel)
+                course = replace(course, prepared=prepared, params=self.masker.value(prepared["params"]))
+            preconditions = self._inputs.plan.preconditions
+            if preconditions and (reason := conditions.unmet(preconditions, self.scope(course), cancel)):
+                return replace(course, halt="unmet", error=reason)
+        except StepFailed as failure:
+            return replace(course, halt="error", error=self.masker.text(failure.message))
+        return replace(course, begun=True)
+
+    def scope(self, course: Course) -> Scope:
+        prepared = course.prepared
+        if prepared is None:
+            # The run never began, and its handlers make do with the parameters as given.
+            bare = replace(self._inputs.plan, params=(), dotenv=())
+            prepared = run_scope.prepare(replace(self._inputs, plan=bare), Cancel())
+        return run_scope.open_scope(self._inputs, prepared)
+
+
+def _context(run: Run, directory: Path) -> dict[str, str]:
+    context = {
+        "dag.name": run.name,
+        "run.id": run.id,
+        "attempt.id": run.attempt_id,
+        "attempt.started_at": rfc3339(run.started),
+        "trigger.type": "retry" if run.attempt > 1 else run.trigger,
+        "paths.work_dir": str(directory / "work"),
+        "paths.artifacts_dir": str(directory / "artifacts"),
+        "paths.log_file": str(directory / "scheduler.log"),
+    }
+    if run.actor:
+        context["trigger.actor"] = run.actor
+    if run.scheduled_at:
+        context["run.scheduled_at"] = rfc3339(run.scheduled_at)
+    if run.parent:
+        context |= {"run.root_name": run.ref.name, "run.root_id": run.ref.id}
+    return context

@@ -1,0 +1,49 @@
+"""What the parts of a leg share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from shiftdesk.runner.attempts import Execute
+from shiftdesk.runner.link import Link
+from shiftdesk.runner.logs import Logs
+from shiftdesk.runner.loop import Loop
+from shiftdesk.runs.state import State
+from shiftdesk.steps.cancel import Cancel
+from shiftdesk.steps.masking import Masker
+
+T = TypeVar("T")
+
+
+@dataclass
+class Shared:
+    state: State
+    loop: Loop
+    link: Link
+    logs: Logs
+    masker: Masker
+    execute: Execute
+    linger_seconds: float
+    """A wait shorter than this is sat out. A longer one ends the leg."""
+    cancels: list[Cancel] = field(default_factory=list)
+    """Of every attempt so far, since what one leaves in the background lasts until the leg ends."""
+    running: set[Cancel] = field(default_factory=set)
+    """Of the attempts that are in a thread now."""
+    watchers: dict[str, Callable[[], None]] = field(default_factory=dict)
+    """By child id: what to call when there is news of it."""
+    files_error: str = ""
+    """Why the working files, as they are now, cannot be kept."""
+    overrun: str = ""
+    """Set when the leg reaches its limit: the error of each step that was still running."""
+
+    def in_thread(self, cancel: Cancel, job: Callable[[], T], then: Callable[[T], object]) -> None:
+        def finish(result: T) -> None:
+            self.running.discard(cancel)
+            then(result)
+
+        self.running.add(cancel)
+        self.loop.in_thread(job, finish)
+
+    def new_cancel(self) -> Cancel:
+        self.cancels.append(cancel := Cancel())
+        return cancel

@@ -1,0 +1,93 @@
+"""What a step sees of the steps before it, and of what people have said about them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import orjson
+
+from shiftdesk.runner.logs import Logs
+from shiftdesk.runs import states
+from shiftdesk.runs.graph import Graph
+from shiftdesk.runs.state import State
+from shiftdesk.runs.states import MAIN
+from shiftdesk.steps.outputs import NO_OUTPUTS, Outputs
+from shiftdesk.steps.scope import Stream, Upstream
+from shiftdesk.steps.values import as_text
+from shiftdesk.workflows.plan import Step
+
+
+class Results:
+    """The outputs of a graph's steps. It tracks which are exported, so that the others cost nothing."""
+
+    def __init__(self, graph: Graph, state: State, logs: Logs, outer: Upstream | None = None) -> None:
+        self.graph = graph
+        self.logs = logs
+        self.outer = outer
+        self._state = state
+        self.exported = 0
+        for name in graph.shape.steps:
+            if graph[name].serial:
+                self.refresh(name)
+
+    def refresh(self, name: str) -> None:
+        bit = self.graph.shape.bits[name]
+        self.exported = self.exported | bit if self.of(self.graph.shape.steps[name]).exported else self.exported & ~bit
+
+    def of(self, step: Step) -> Outputs:
+        path = self.graph.place + step.name
+        outputs = Outputs.from_json(self._state.produced(path).real)
+        if not (step.approval or step.human_task):
+            return outputs
+        answer = self._state.answer(path)
+        inputs = {name: as_text(value) for name, value in answer.inputs.items()}
+        outputs = replace(outputs, origin=outputs.origin or answer.origin)
+        if step.human_task:
+            return replace(outputs, declared=inputs)
+        return replace(outputs, variables=outputs.variables | inputs)
+
+    def before(self, name: str) -> Upstream:
+        return _Seen(self, self.graph.shape.ancestors[name])
+
+    def all(self, *, declared: bool = True) -> Upstream:
+        return _Seen(self, -1, declared)
+
+
+@dataclass(frozen=True)
+class _Seen:
+    results: Results
+    mask: int
+    declared: bool = True
+    """Handlers do not see `${steps.…}`."""
+
+    def find(self, step_id: str) -> Outputs | None:
+        if step := self._step(step_id):
+            outputs = self.results.of(step)
+            return outputs if self.declared else replace(outputs, declared={})
+        return self.results.outer.find(step_id) if self.results.outer else None
+
+    def exports(self) -> Iterator[Outputs]:
+        shape = self.results.graph.shape
+        return (self.results.of(shape.steps[name]) for name in shape.names(self.mask & self.results.exported))
+
+    def log_path(self, step_id: str, stream: Stream) -> str | None:
+        if step := self._step(step_id):
+            return str(self.results.logs.file(self.results.graph.place + step.name, stream))
+        return self.results.outer.log_path(step_id, stream) if self.results.outer else None
+
+    def _step(self, step_id: str) -> Step | None:
+        shape = self.results.graph.shape
+        step = shape.by_id.get(step_id)
+        return step if step and shape.bits[step.name] & self.mask else None
+
+
+def feedback(state: State, logs: Logs, path: str) -> tuple[dict[str, str], Outputs]:
+    """The context and variables of a step that runs again because its work was pushed back."""
+    if not (gate := state.answer(path).pushed_by):
+        return {}, NO_OUTPUTS
+    answer = state.answer(MAIN + gate)
+    last = answer.pushbacks[-1]
+    context = {"pushback.iteration": str(last["iteration"])}
+    if "stdout" in state.logs(states.PUSHED_BACK + path):
+        context["pushback.previous_stdout_file"] = str(logs.file(states.PUSHED_BACK + path, "stdout"))
+    history = orjson.dumps(last | {"history": answer.pushbacks}).decode()
+    return context, Outputs(variables=last["inputs"] | {"DAG_PUSHBACK": history}, origin=answer.origin)

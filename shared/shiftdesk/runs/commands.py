@@ -1,0 +1,63 @@
+"""Retrying and stopping a run."""
+
+from shiftdesk.access import audit
+from shiftdesk.access.actor import Actor
+from shiftdesk.backend import Backend
+from shiftdesk.errors import Conflict, InvalidInput
+from shiftdesk.runs import effects, reading, transitions
+from shiftdesk.runs.model import Ref, Run
+from shiftdesk.runs.stages import Standing
+from shiftdesk.runs.states import MAIN
+from shiftdesk.runs.store import Draft
+
+# A second stop ends the closing handlers too. One that a client merely repeats should not.
+_SAME_STOP_SECONDS = 10
+
+
+def retry(
+    backend: Backend, actor: Actor, ref: Ref, step_name: str | None = None, *, downstream: bool = False
+) -> Run:
+    """Begin a new attempt of an ended run, or of one step of it. `ref` is from `reading.address`."""
+
+    def apply(draft: Draft) -> None:
+        if not draft.run.ended:
+            raise Conflict(f"The run is {draft.run.status}, so it cannot be retried. Wait for it, or stop it.")
+        steps = [(MAIN + step.name, step) for step in draft.state.plan.steps]
+        name = None if step_name is None else reading.find(steps, step_name, "stepName")[1].name
+        transitions.begin_attempt(draft, name, downstream=downstream)
+        draft.notes.append(f"{'run' if name is None else f'step {name!r}'} retried by {actor.id}")
+
+    return record(backend, actor, "dag_retry", effects.change(backend, ref, apply))
+
+
+def stop(backend: Backend, actor: Actor, ref: Ref) -> Run:
+    """Stop a run that is running, queued, waiting or about to be retried. Its steps end shortly after."""
+    return record(backend, actor, "dag_terminate", request_stop(backend, ref, actor.id))
+
+
+def request_stop(backend: Backend, ref: Ref, by: str) -> Run:
+    def apply(draft: Draft) -> None:
+        run = draft.run
+        if run.ended and run.wake_at is None:
+            raise InvalidInput(f"The run is not running: it ended as {run.status}.", field="dagRunId")
+        if draft.now < run.stop_at + _SAME_STOP_SECONDS and run.stop_at > run.started > 0 and not run.ended:
+            return
+        draft.notes.append(f"stop requested by {by}")
+        if run.ended or not run.started:
+            transitions.settle(draft, Standing("aborted"))
+        else:
+            # It does not wait its turn in a queue in order to stop.
+            transitions.wake(draft)
+            draft.set(stop_at=draft.now, admitted=True, status="running")
+            if not run.lease:
+                transitions.sleep(draft, draft.now)
+
+    return effects.change(backend, ref, apply)
+
+
+def record(backend: Backend, actor: Actor, action: str, run: Run, **fields: object) -> Run:
+    resource = f"{run.ref.name}/{run.ref.id}"
+    audit.record(
+        backend, run.ref.workspace_id, actor, action, resource_type="dag_run", resource_id=resource, **fields
+    )
+    return run

@@ -1,0 +1,153 @@
+"""The control function: all that a runner can ask for, always about the one run that its token is for."""
+
+import base64
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from shiftdesk import telemetry
+from shiftdesk.access import secrets
+from shiftdesk.aws.functions import Event
+from shiftdesk.backend import Backend
+from shiftdesk.errors import InvalidInput, NotFound, ShiftdeskError, TooLarge
+from shiftdesk.files.store import FileStore
+from shiftdesk.limits import MB
+from shiftdesk.runs import commits, effects, memory, reading, shapes, tokens, transitions
+from shiftdesk.runs.commits import Commit
+from shiftdesk.runs.model import Lease, Run
+from shiftdesk.runs.store import Draft, Store
+
+_URL_SECONDS = 300
+_INLINE_OBJECT_BYTES = 1 * MB
+_UPLOADED_BYTES = 32 * MB
+
+
+@dataclass(frozen=True)
+class Call:
+    operation: str
+    runner: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    uploaded: str = ""
+    """The digest of arguments too large for a request, which the runner has put in the bucket."""
+
+
+@dataclass(frozen=True)
+class Query:
+    """The arguments of the operations that read or prepare objects."""
+
+    name: str = ""
+    stream: str = ""
+    at: int = 0
+    sizes: dict[str, int] = field(default_factory=dict)
+
+
+def handle(backend: Backend, event: Event) -> Event:
+    try:
+        token = event.get("headers", {}).get("authorization", "").removeprefix("Bearer ")
+        tokens.address(token)
+        call = shapes.checked(Call, _body(event))
+        return _reply(200, _Leg(backend, token, call).answer())
+    except ShiftdeskError as error:
+        return _reply(error.status, {"code": error.code, "message": error.message})
+    except Exception as error:  # noqa: BLE001 - the runner retries, and must never be shown a trace
+        telemetry.log_failure("control failed", error)
+        return _reply(500, {"code": "internal_error", "message": "Control failed."})
+
+
+def _body(event: Event) -> Any:
+    try:
+        body = event.get("body") or ""
+        return orjson.loads(base64.b64decode(body) if event.get("isBase64Encoded") else body)
+    except ValueError:
+        raise InvalidInput("The body is not JSON.") from None
+
+
+def _reply(status: int, body: object) -> Event:
+    headers = {"content-type": "application/json"}
+    return {"statusCode": status, "headers": headers, "body": orjson.dumps(body).decode()}
+
+
+class _Leg:
+    def __init__(self, backend: Backend, token: str, call: Call) -> None:
+        self._backend = backend
+        self._store = backend.service(Store)
+        self._token = token
+        self._call = call
+
+    def answer(self) -> Any:
+        operation, arguments = self._call.operation, self._call.arguments
+        if self._call.uploaded:
+            arguments = orjson.loads(self._backend.bucket.get(f"{self._change().prefix}calls/{self._digest(self._call.uploaded)}"))
+        if operation == "commit":
+            return self._commit(shapes.checked(Commit, arguments))
+        if operation == "fail":
+            error = shapes.checked(Query, arguments).name[:2000]
+            self._change(lambda draft, _: transitions.abandon(draft, error))
+            return None
+        run = self._change()
+        if operation in ("start_child", "stop_child"):
+            from shiftdesk.runs import children
+
+            request = shapes.checked(children.Request, arguments)
+            return (children.start if operation == "start_child" else children.stop)(self._backend, run, request)
+        if operation == "state":
+            return memory.perform(self._backend, run.ref.workspace_id, shapes.checked(memory.Request, arguments))
+        return self._look_up(run, operation, shapes.checked(Query, arguments))
+
+    def _change(self, apply: Callable[[Draft, Lease], None] | None = None) -> Run:
+        """The run, once the leg is known to be its live one. Check and change are one write."""
+        authorized = False
+
+        def fenced(draft: Draft) -> None:
+            nonlocal authorized
+            limit = self._backend.settings.leg_limit_seconds
+            lease = tokens.check(draft, self._token, self._call.runner[:32] or "-", limit)
+            authorized = True
+            if apply:
+                apply(draft, lease)
+
+        try:
+            return effects.change(self._backend, tokens.address(self._token), fenced)
+        except NotFound:
+            if authorized:
+                raise
+            raise tokens.fenced() from None
+
+    def _commit(self, commit: Commit) -> dict[str, Any]:
+        run = self._change(lambda draft, lease: commits.record(self._backend, draft, lease, commit))
+        state = self._store.state(run)
+        news = {key: state.stored(key) for key, version in run.news.items() if version > commit.heard}
+        return {"version": run.version, "news": news, "stop_at": run.stop_at}
+
+    def _look_up(self, run: Run, operation: str, query: Query) -> Any:
+        backend, state = self._backend, self._store.state(run)
+        match operation:
+            case "renew":
+                return None
+            case "secrets":
+                return secrets.resolve(backend, run.ref.workspace_id, {each.key for each in state.plan.secrets})
+            case "object":
+                key = f"{run.prefix}state/{self._digest(query.name.removeprefix('state/'))}"
+                if dict(run.segments).get(query.name, _INLINE_OBJECT_BYTES) < _INLINE_OBJECT_BYTES:
+                    return {"text": backend.bucket.get_immutable(key).decode()}
+                return {"url": backend.bucket.download_url(key, _URL_SECONDS)}
+            case "log":
+                index = state.logs(query.name).get(query.stream)
+                return reading.log_store(backend, run).download(index, query.at)
+            case "restore":
+                return commits.file_store(backend, run).restore_page(run.manifests.get(query.name), query.at)
+            case "file_forms":
+                return commits.file_store(backend, run).upload_forms(query.sizes)
+            case "call_form":
+                if sum(query.sizes.values()) > _UPLOADED_BYTES:
+                    raise TooLarge(f"The steps' results pass the limit of {_UPLOADED_BYTES // MB} MB at once.")
+                return FileStore(backend, f"{run.prefix}calls/").upload_forms(query.sizes)
+        raise InvalidInput("No such operation.")
+
+    @staticmethod
+    def _digest(text: str) -> str:
+        if not (text.isascii() and text.isalnum()):
+            raise InvalidInput("An object is named by its digest.")
+        return text

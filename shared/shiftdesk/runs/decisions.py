@@ -1,0 +1,149 @@
+"""Approving, rejecting and pushing back a waiting step, and completing a human task."""
+
+import re
+from dataclasses import replace
+from typing import Any, Literal
+
+import orjson
+
+from shiftdesk.access.actor import Actor
+from shiftdesk.backend import Backend
+from shiftdesk.clock import rfc3339
+from shiftdesk.errors import Conflict, InvalidInput, TooLarge
+from shiftdesk.limits import KB
+from shiftdesk.runs import commands, effects, policies, reading, report, states, transitions
+from shiftdesk.runs.graph import Shape
+from shiftdesk.runs.model import Ref, Run
+from shiftdesk.runs.states import MAIN
+from shiftdesk.runs.store import Draft, Store
+from shiftdesk.steps.trust import unsafe_name
+from shiftdesk.workflows.plan import Approval, HumanTask, Step
+from shiftdesk.workflows.sandbox import Sandbox
+
+Decision = Literal["approve", "reject", "push_back"]
+
+_INPUTS_BYTES = 16 * KB
+_KEPT_PUSHBACKS = 5
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+def decide(
+    backend: Backend,
+    actor: Actor,
+    ref: Ref,
+    decision: Decision,
+    step_name: str,
+    *,
+    inputs: dict[str, Any] | None = None,
+    reason: str = "",
+    attempt_id: str | None = None,
+) -> Run:
+    """Decide a waiting step of a run or, when `ref` names one, of a child. Returns that run.
+
+    By then the root has resumed too, unless something else still waits.
+    """
+    given = inputs or {}
+    if len(orjson.dumps(given)) > _INPUTS_BYTES:
+        raise TooLarge(f"The inputs pass the limit of {_INPUTS_BYTES // KB} KB.", field="inputs")
+    action = f"dag_step_{decision}"
+
+    def apply(draft: Draft) -> None:
+        nonlocal action
+        if attempt_id and attempt_id != draft.run.attempt_id:
+            raise Conflict("The run has a newer attempt. Read it again.", attemptId=draft.run.attempt_id)
+        path, step = reading.find([(MAIN + step.name, step) for step in draft.state.plan.steps], step_name, "stepName")
+        if step.human_task and decision == "approve":
+            action = "dag_human_task_complete"
+            _complete(draft, actor, step, step.human_task, given)
+            return
+        _check_waiting(draft, step)
+        if step.approval is None:
+            raise InvalidInput("A human task can only be completed, with `approve`.", field="action")
+        if decision == "reject":
+            error = f"rejected by {actor.id}" + (f": {reason[:1000]}" if reason else "")
+            draft.state.put_step(path, policies.end(draft.state.step(path), "rejected", draft.now, error))
+        elif decision == "approve":
+            _succeed(draft, actor, path, _checked(step.approval, given, actor))
+        else:
+            _push_back(draft, actor, step, step.approval.rewind_to, _checked(step.approval, given, actor))
+        transitions.proceed(draft)
+
+    run = effects.change(backend, backend.service(Store).get(ref), apply)
+    return commands.record(backend, actor, action, run, step=step_name)
+
+
+def _check_waiting(draft: Draft, step: Step) -> None:
+    state = draft.state.step(MAIN + step.name)
+    if state.status != "waiting" or draft.run.ended or transitions.stop_pending(draft):
+        shown = report.status(state.status)
+        why = f"it is {state.status}" if state.status != "waiting" else "the run has ended or is stopping"
+        raise Conflict(
+            f"Step {step.name!r} is not waiting for a decision: {why}.",
+            stepStatus=shown["status"],
+            stepStatusLabel=shown["statusLabel"],
+        )
+    if not state.at_gate:
+        raise InvalidInput(
+            f"Step {step.name!r} waits for a child run. Decide the child's step, with `subDAGRunId`.",
+            field="subDAGRunId",
+        )
+
+
+def _checked(gate: Approval, inputs: dict[str, Any], actor: Actor) -> dict[str, Any]:
+    for name, value in inputs.items():
+        # An input becomes a variable, and a variable such as PATH decides what runs.
+        if name not in gate.input and (gate.input or not actor.may_author or not _VARIABLE.fullmatch(name)):
+            accepted = ", ".join(gate.input) or "none"
+            raise InvalidInput(f"The step has no input {name[:80]!r}. It declares: {accepted}.", field="inputs")
+        if not isinstance(value, str) or "\0" in value:
+            raise InvalidInput(f"Input {name!r} must be a string, without NUL.", field="inputs")
+    if lacking := [name for name in gate.required if not inputs.get(name, "").strip()]:
+        raise InvalidInput(f"Missing required input: {', '.join(lacking)}.", field="inputs")
+    return inputs
+
+
+def _complete(draft: Draft, actor: Actor, step: Step, task: HumanTask, given: dict[str, Any]) -> None:
+    path, fields = MAIN + step.name, (task.form or {}).get("properties", {})
+    inputs = {name: field["default"] for name, field in fields.items() if "default" in field} | given
+    if draft.state.step(path).status == "succeeded" and draft.state.answer(path).inputs == inputs:
+        return
+    _check_waiting(draft, step)
+    if task.form is None and inputs:
+        raise InvalidInput("The task has no form, so it takes no inputs.", field="inputs")
+    if task.form is not None:
+        try:
+            with Sandbox() as sandbox:
+                sandbox.validate(task.form, inputs)
+        except InvalidInput as misfit:
+            raise InvalidInput(f"The inputs do not fit the form: {misfit.message}", field="inputs") from None
+    _succeed(draft, actor, path, inputs)
+    others = any(draft.state.step(MAIN + other.name).at_gate for other in draft.state.plan.steps)
+    if not (others and draft.run.settled):
+        transitions.proceed(draft)
+
+
+def _succeed(draft: Draft, actor: Actor, path: str, inputs: dict[str, Any]) -> None:
+    answer = draft.state.answer(path)
+    draft.state.put(states.ANSWER + path, replace(answer, inputs=inputs, origin=answer.origin or _origin(actor, inputs)))
+    draft.state.put_step(path, policies.end(draft.state.step(path), "succeeded", draft.now))
+    draft.notes.append(f"step {path.removeprefix(MAIN)!r} was approved by {actor.id}")
+
+
+def _push_back(draft: Draft, actor: Actor, step: Step, rewind_to: str, inputs: dict[str, Any]) -> None:
+    state, path = draft.state, MAIN + step.name
+    answer = state.answer(path)
+    iteration = answer.pushbacks[-1]["iteration"] + 1 if answer.pushbacks else 1
+    pushback = {"iteration": iteration, "by": actor.id, "at": rfc3339(draft.now), "inputs": inputs}
+    pushbacks = (*answer.pushbacks[1 - _KEPT_PUSHBACKS :], pushback)
+    state.put(states.ANSWER + path, replace(answer, pushbacks=pushbacks, origin=answer.origin or _origin(actor, inputs)))
+    paths = [MAIN + name for name in Shape(state.plan.steps).with_downstream([rewind_to or step.name])]
+    for again in paths:
+        state.put(states.ANSWER + again, replace(state.answer(again), pushed_by=step.name))
+        if logs := state.logs(again):
+            state.put(states.LOG + states.PUSHED_BACK + again, logs)
+    transitions.reset(draft, paths)
+    draft.notes.append(f"step {step.name!r} was pushed back by {actor.id}")
+
+
+def _origin(actor: Actor, inputs: dict[str, Any]) -> str:
+    return "" if actor.may_author else unsafe_name(inputs)

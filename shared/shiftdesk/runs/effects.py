@@ -1,0 +1,77 @@
+"""What follows a stored change: messages, freed places, a parent told.
+
+None of it is needed for the change to count. Whatever a crash leaves undone, the worker does when
+the run's `check_at` comes.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import astuple
+from typing import Any
+
+from shiftdesk.aws.queue import MAX_DELAY_SECONDS
+from shiftdesk.backend import Backend
+from shiftdesk.errors import NotFound, Unavailable
+from shiftdesk.runs import capacity, outputs, queues, retention, states, transitions
+from shiftdesk.runs.lines import hint
+from shiftdesk.runs.model import Ref, Run
+from shiftdesk.runs.states import ChildResult
+from shiftdesk.runs.store import Draft, Store
+
+
+def change(backend: Backend, known: Run | Ref, apply: Callable[[Draft], object]) -> Run:
+    """`Store.change`, and then all that follows from it."""
+    draft = backend.service(Store).change(known, apply)
+    before, run = draft.before, draft.run
+    if run is before:
+        return run
+    with suppress(Unavailable):
+        # A leg that was waiting at the cap over all workspaces holds its own workspace's place.
+        if (before.lease and not run.lease) or (run.settled and not before.settled):
+            capacity.release(backend, before)
+        if (run.signal, run.settled) != (before.signal, before.settled):
+            announce(backend, run)
+        if run.wake_at != before.wake_at:
+            remind(backend, run)
+    return run
+
+
+def announce(backend: Backend, run: Run) -> None:
+    """Tell the run's parent, or else its queue, whether it is going, paused or ended. Safe to repeat."""
+    if run.parent:
+        _tell_parent(backend, run, run.ref.member(run.parent.child))
+    elif run.settled:
+        queues.leave(backend, run)
+        if run.ended:
+            retention.keep_newest(backend, run)
+    else:
+        queues.enter(backend, run)
+
+
+def remind(backend: Backend, run: Run, **fields: Any) -> None:
+    """Send the message that arrives when the run wants a leg, unless that is too far off."""
+    if run.wake_at is not None and (delay := run.wake_at - backend.clock()) <= MAX_DELAY_SECONDS:
+        message = hint(run.ref, **fields)
+        backend.runs_queue.send(run.ref.workspace_id, message, max(math.ceil(delay), 0))
+
+
+def _tell_parent(backend: Backend, child: Run, parent: Ref) -> None:
+    result = ChildResult(child.status if child.settled else "running", child.version, child.error)
+    if child.ended:
+        gathered = outputs.gather(backend.service(Store).state(child))
+        result = ChildResult(child.status, child.version, child.error, *astuple(gathered))
+
+    def tell(draft: Draft) -> None:
+        known = draft.state.child(child.id) or ChildResult("running", 0)
+        # Two writers may tell of two changes in either order.
+        if known.version >= result.version or draft.run.ended:
+            return
+        if known.status == result.status == "running" and not known.version:
+            return
+        draft.state.put(states.CHILD + child.id, result)
+        if known.status != result.status:
+            transitions.wake(draft)
+
+    with suppress(NotFound):
+        change(backend, parent, tell)

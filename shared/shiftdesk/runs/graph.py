@@ -1,0 +1,130 @@
+"""Which steps may start, given what became of the others. Pure: no I/O and no clock."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from graphlib import TopologicalSorter
+from typing import Literal
+
+from shiftdesk.runs.state import State
+from shiftdesk.runs.states import ACTIVE, BAD, ENDED, GOOD, Status, StepState
+from shiftdesk.workflows.plan import Step
+
+Verdict = Literal["start", "hold", "aborted", "skipped"]
+
+
+class Shape:
+    """A list of steps and the edges between them. The items of a `foreach` share one."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.steps = {step.name: step for step in steps}
+        self.by_id = {step.id: step for step in steps if step.id}
+        self.dependants: dict[str, list[str]] = {name: [] for name in self.steps}
+        for step in steps:
+            for name in step.depends:
+                self.dependants[name].append(step.name)
+
+    @cached_property
+    def order(self) -> list[str]:
+        """Names, each after all that it depends on."""
+        return list(TopologicalSorter({name: step.depends for name, step in self.steps.items()}).static_order())
+
+    @cached_property
+    def bits(self) -> dict[str, int]:
+        return {name: 1 << position for position, name in enumerate(self.order)}
+
+    @cached_property
+    def ancestors(self) -> dict[str, int]:
+        """Each step's direct and indirect dependencies, as a mask of `bits`."""
+        masks: dict[str, int] = {}
+        for name in self.order:
+            masks[name] = 0
+            for dependency in self.steps[name].depends:
+                masks[name] |= masks[dependency] | self.bits[dependency]
+        return masks
+
+    def names(self, mask: int) -> Iterator[str]:
+        """The steps in a mask, in `order`."""
+        while mask:
+            lowest = mask & -mask
+            yield self.order[lowest.bit_length() - 1]
+            mask ^= lowest
+
+    def with_downstream(self, names: Iterable[str]) -> list[str]:
+        mask = sum(self.bits[name] for name in set(names))
+        return [name for name in self.order if (self.bits[name] | self.ancestors[name]) & mask]
+
+
+class Graph:
+    """A shape at one place of a run's state."""
+
+    def __init__(self, shape: Shape, place: str, state: State) -> None:
+        self.shape = shape
+        self.place = place
+        self._state = state
+
+    def __getitem__(self, name: str) -> StepState:
+        return self._state.step(self.place + name)
+
+    def __setitem__(self, name: str, step: StepState) -> None:
+        self._state.put_step(self.place + name, step)
+
+    def named(self, statuses: Iterable[str]) -> list[str]:
+        """The steps that have one of these statuses."""
+        return [name for name in self.shape.steps if self[name].status in statuses]
+
+    def verdict(self, name: str) -> Verdict:
+        """What should become of a step that has not started."""
+        if self[name].forced:
+            return "start"
+        unfinished = skipped = False
+        for dependency in self.shape.steps[name].depends:
+            state = self[dependency]
+            if state.status in BAD and not state.tolerated:
+                return "aborted"
+            unfinished |= state.status not in ENDED
+            skipped |= state.status == "skipped" and not self.shape.steps[dependency].continue_on.skipped
+        # A skip waits for the other dependencies, so that the result does not depend on their timing.
+        return "hold" if unfinished else "skipped" if skipped else "start"
+
+    def advance(self, now: float, ended: str | None = None) -> list[str]:
+        """Abort or skip what can no longer run, and return what may start.
+
+        With `ended`, only what that step's end affects is looked at.
+        """
+        ready: dict[str, None] = {}
+        pending = list(self.shape.steps if ended is None else self.shape.dependants[ended])
+        for name in pending:
+            if self[name].status != "not_started":
+                continue
+            verdict = self.verdict(name)
+            if verdict == "start":
+                ready[name] = None
+            elif verdict != "hold":
+                error = "an upstream step did not succeed" if verdict == "aborted" else ""
+                self[name] = replace(self[name], status=verdict, error=error, finished=now)
+                pending += self.shape.dependants[name]
+        return list(ready)
+
+    def status(self) -> Status:
+        states = {name: self[name] for name in self.shape.steps}
+        if any(
+            state.status in ACTIVE or (state.status == "not_started" and self.verdict(name) != "hold")
+            for name, state in states.items()
+        ):
+            return "running"
+        present = {state.status for state in states.values()}
+        if "rejected" in present:
+            return "rejected"
+        if "waiting" in present:
+            return "waiting"
+        if any(state.status == "failed" and not state.tolerated for state in states.values()):
+            return "failed"
+        if "failed" in present:
+            return "partially_succeeded" if present & GOOD else "failed"
+        return "partially_succeeded" if "partially_succeeded" in present else "succeeded"
+
+    def first_error(self) -> str:
+        for name in self.named({"failed", "rejected"}):
+            return f"step {name!r} {self[name].status}" + (f": {self[name].error}" if self[name].error else "")
+        return ""

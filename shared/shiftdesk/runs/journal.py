@@ -1,0 +1,52 @@
+"""The scheduler log: a line for each transition, stored by the same write as the transition."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from shiftdesk.runs import states
+from shiftdesk.runs.state import Entries, State
+
+# A step may repeat for ever. Only the lines of a run's last so many writes are kept.
+_KEPT_WRITES = 10_000
+_LINE_LENGTH = 500
+
+
+def entry(version: int, now: float, notes: list[str]) -> Entries:
+    return {f"{states.JOURNAL}{version % _KEPT_WRITES}": [version, round(now, 3), *notes]} if notes else {}
+
+
+def describe(changes: Entries) -> Iterator[str]:
+    """A line for each changed step, other than those of `foreach` bodies."""
+    for key, step in changes.items():
+        for place in (states.MAIN, states.HANDLERS):
+            if key.startswith(states.STEP + place) and (text := _event(step)):
+                yield f"step {key.removeprefix(states.STEP + place)!r} {text}"[:_LINE_LENGTH]
+
+
+def lines(state: State) -> list[str]:
+    writes = sorted(state.raw(key) for key in state.keys(states.JOURNAL))
+    return [f"{_time(at)} {' '.join(note.splitlines())}" for _, at, *notes in writes for note in notes]
+
+
+def _event(step: dict[str, Any]) -> str:
+    error = f": {step['error']}" if step.get("error") else ""
+    match step.get("status"), step.get("phase"):
+        case None, _:
+            return ""
+        case "running", "executing":
+            return f"started again after {error[2:]}" if error else "started"
+        case "running", "fanned":
+            return f"is running {step.get('items', 0)} item(s)"
+        case "running", "sleeping":
+            return f"sleeps until {_time(step['due'])}"
+        case "running", _:
+            return f"repeats at {_time(step['due'])}{error}"
+        case "retrying", _:
+            return f"failed and retries at {_time(step['due'])}{error}"
+        case status, _:
+            return f"{status}{error}"
+
+
+def _time(moment: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(moment)) + f".{int(moment % 1 * 1000):03}Z"

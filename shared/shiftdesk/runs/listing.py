@@ -1,0 +1,112 @@
+"""Listing a workspace's runs, newest first.
+
+The `list` index holds them in pages of a few hundred, whether those take a second or a year to
+fill. So the newest runs cost the same to list however many there are, and no partition grows hot.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import orjson
+
+from shiftdesk import cursors
+from shiftdesk.access import workspaces
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.aws.table import Key, Row
+from shiftdesk.backend import Backend
+from shiftdesk.clock import HOUR
+from shiftdesk.runs.store import page_partition
+from shiftdesk.workflows import labels
+
+Summary = dict[str, Any]
+
+_FIRST_PAGE = "0"
+_RUNS_PER_PAGE = 256
+_MOST_EXAMINED = 20_000
+# A writer that read its workspace before a page was opened still adds to the page before.
+_OVERLAP_SECONDS = HOUR
+
+
+@dataclass(frozen=True)
+class Filter:
+    name: str = ""
+    """Part of the name, in any case."""
+    run_id: str = ""
+    """Part of the id."""
+    statuses: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    since: int | None = None
+    until: int | None = None
+    """Unix seconds, inclusive, of when the run was created."""
+    workflow: str = ""
+    """The whole name."""
+
+
+def page_for(backend: Backend, workspace: Workspace, uid: str) -> str:
+    """The page for a new run. Its random uid decides whether it opens one, which saves a counter."""
+    if int(uid, 16) % _RUNS_PER_PAGE:
+        return str(workspace.row.get("runs_page", _FIRST_PAGE))
+    page = f"{backend.clock():017.6f}"
+    backend.table.put(Key(f"runlist#{workspace.id}", page), {})
+    workspaces.update(backend, workspace.id, runs_page=page)
+    return page
+
+
+def newest(
+    backend: Backend, workspace_id: str, wanted: Filter, limit: int = 100, cursor: str | None = None
+) -> tuple[list[Summary], str | None]:
+    """Each match's `Run.summary`, and a cursor if there may be more. Children are not listed.
+
+    A filter that little matches gets a short page and a cursor, rather than a long wait.
+    """
+    position = cursors.decode(cursor, workspace_id, *astuple(wanted)) if cursor else None
+    matches = _matcher(wanted)
+    found: list[Summary] = []
+    size = limit + 1 if wanted == Filter(since=wanted.since, until=wanted.until) else None
+    for examined, (page, row) in enumerate(_rows(backend, workspace_id, wanted, position, lambda: size and size - len(found))):
+        summary = orjson.loads(row["summary"])
+        matched = matches(summary)
+        if examined == _MOST_EXAMINED or (matched and len(found) == limit):
+            return found, cursors.encode([page, row["list_at"]], workspace_id, *astuple(wanted))
+        if matched:
+            found.append(summary)
+    return found, None
+
+
+def _rows(
+    backend: Backend,
+    workspace_id: str,
+    wanted: Filter,
+    position: list[str] | None,
+    needed: Callable[[], int | None],
+) -> Iterator[tuple[str, Row]]:
+    low = None if wanted.since is None else f"{max(wanted.since, 0):010}"
+    high = None if wanted.until is None else f"{min(wanted.until, 10**10 - 1):010}~"
+    if low and high and low > high:
+        return
+    for page in _pages(backend, workspace_id, position[0] if position else high):
+        upper = position[1] if position and page == position[0] else high
+        partition = page_partition(workspace_id, page)
+        rows = backend.table.query(partition, index="list", low=low, high=upper, descending=True, page=needed())
+        yield from ((page, row) for row in rows)
+        if wanted.since is not None and float(page) + _OVERLAP_SECONDS < wanted.since:
+            return
+
+
+def _pages(backend: Backend, workspace_id: str, high: str | None) -> Iterator[str]:
+    if high != _FIRST_PAGE:
+        rows = backend.table.query(f"runlist#{workspace_id}", high=high, descending=True, page=3)
+        yield from (row["sk"] for row in rows)
+    yield _FIRST_PAGE
+
+
+def _matcher(wanted: Filter) -> Callable[[Summary], bool]:
+    name, labelled = wanted.name.lower(), labels.matcher(wanted.labels)
+    return lambda run: (
+        name in run["name"].lower()
+        and wanted.workflow in ("", run["name"])
+        and wanted.run_id in run["id"]
+        and (not wanted.statuses or run["status"] in wanted.statuses)
+        and labelled(run["labels"])
+    )

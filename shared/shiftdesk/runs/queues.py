@@ -1,0 +1,164 @@
+"""Queues, and what is known of each workflow's runs as a whole.
+
+A workflow's own queue has its name, so one row serves both. Besides the queue's `holders` it has
+`live`, the workflow's runs that are queued or running, and the `latest` run. Entries expire unless
+the worker renews them, so nothing that a crash leaves behind lasts.
+"""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import orjson
+
+from shiftdesk.access.slots import Slots, was_full
+from shiftdesk.aws.table import ConditionFailed, Key, Row
+from shiftdesk.backend import Backend
+from shiftdesk.clock import HOUR, MINUTE
+from shiftdesk.errors import Conflict, InvalidInput, TooLarge
+from shiftdesk.runs.lines import Line
+from shiftdesk.runs.model import Ref, Run
+from shiftdesk.runs.store import Store
+
+MAX_LIVE_RUNS = 5000
+MAX_CONCURRENCY = 1000
+_HOLD_SECONDS = 2 * HOUR
+_NAME = re.compile(r"[^#\x00-\x1f]{1,128}")
+
+
+def check_name(queue: str) -> str:
+    if not _NAME.fullmatch(queue):
+        raise InvalidInput("A queue's name is 1 to 128 characters, without '#'.", field="queue")
+    return queue
+
+
+def set_concurrency(backend: Backend, workspace_id: str, queue: str, concurrency: int) -> None:
+    """How many runs of the queue may go at once. It is 1 until the operator sets it."""
+    if not 1 <= concurrency <= MAX_CONCURRENCY:
+        raise InvalidInput(f"Concurrency is from 1 to {MAX_CONCURRENCY}.", field="concurrency")
+    key = _key(workspace_id, check_name(queue))
+    backend.table.update(key, "SET #capacity = :concurrency", concurrency=concurrency)
+    Line(backend, key).serve()
+
+
+def latest_id(backend: Backend, workspace_id: str, name: str) -> str | None:
+    return (backend.table.get(_key(workspace_id, name), "latest") or {}).get("latest")
+
+
+def latest(backend: Backend, workspace_id: str, names: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """The `Run.summary` of each workflow's newest run, in two round trips for a hundred."""
+    rows = backend.table.get_many([_key(workspace_id, name) for name in names], "latest", "latest_summary")
+    found = {key.sk: orjson.loads(row["latest_summary"]) for key, row in rows.items() if "latest_summary" in row}
+    unsettled = [
+        Ref(workspace_id, key.sk, row["latest"])
+        for key, row in rows.items()
+        if "latest" in row and key.sk not in found
+    ]
+    return found | {summary["name"]: summary for summary in backend.service(Store).summaries(unsettled)}
+
+
+def live_runs(backend: Backend, workspace_id: str, name: str) -> list[str]:
+    """The uids of the workflow's runs that are queued or running."""
+    row = backend.table.get(_key(workspace_id, name), "live") or {}
+    return [holder for holder, until in row.get("live", {}).items() if until >= backend.clock()]
+
+
+def holder(run: Run) -> str:
+    """Differs after each pause or end, so that a late release cannot free the place of a resumed run."""
+    return f"{run.uid}_{run.signal - bool(run.settled)}"
+
+
+def line(backend: Backend, run: Run) -> Line:
+    return Line(backend, _key(run.ref.workspace_id, run.queue))
+
+
+def reserve(backend: Backend, run: Run) -> None:
+    """Make a run that is about to be created its workflow's only live one, or raise `Conflict`."""
+    expression = f"SET #live.#{holder(run)} = :until"
+    alone = f"size(#live) = :none OR attribute_exists(#live.#{holder(run)})"
+    if not _update(backend, _own(run), expression, alone, until=int(run.created) + MINUTE, none=0):
+        raise Conflict(f"{run.name!r} is already running or queued, and `singleton` allows one run.")
+
+
+def enter(backend: Backend, run: Run, *, new: bool = False) -> None:
+    """Record that the run is live, or still is. One that need not wait takes its place in the queue."""
+    me, own = holder(run), _own(run)
+    values: Row = {"until": int(backend.clock()) + _HOLD_SECONDS, "id": run.id, "rank": _rank(run)}
+    hold = f"#holders.#{me} = :until" if run.admitted or not run.enqueued else ""
+    sets = [f"#live.#{me} = :until", *([hold] if hold and run.queue == run.name else [])]
+    become_latest = "#latest = :id, #latest_rank = :rank REMOVE #latest_summary"
+    room = "size(#live) < :most" if new else ""
+    expression = "SET " + ", ".join([*sets, become_latest] if new else sets)
+    row = _update(backend, own, expression, room, most=MAX_LIVE_RUNS, **values)
+    if row is None:
+        raise TooLarge(f"{run.name!r} has its limit of {MAX_LIVE_RUNS} runs queued or running. Wait for some.")
+    if row.get("latest_rank", "") < values["rank"]:
+        with suppress(ConditionFailed):
+            backend.table.update(own, f"SET {become_latest}", where=_NOT_OLDER, **values)
+    if run.queue != run.name and hold:
+        _update(backend, _key(run.ref.workspace_id, run.queue), f"SET {hold}", "", **values)
+    if not hold:
+        line(backend, run).join(run.ref, me, run.queued_at)
+
+
+def admit(backend: Backend, run: Run) -> bool:
+    """Whether an enqueued run's turn has come."""
+    waiting = line(backend, run)
+    if waiting.serve(holder(run)):
+        return True
+    return holder(run) in (backend.table.get(waiting.slots.key, "holders") or {}).get("holders", {})
+
+
+def leave(backend: Backend, run: Run) -> None:
+    """Free the place of a run that has paused or ended, for the next in line."""
+    me, own = holder(run), _own(run)
+    removal = f"REMOVE #live.#{me}, #holders.#{me}"
+    expression = f"SET #latest = :id, #latest_rank = :rank, #latest_summary = :summary {removal}"
+    values = {"id": run.id, "rank": _rank(run), "summary": orjson.dumps(run.summary).decode()}
+    row = _update(backend, own, expression, _NOT_OLDER, **values) or _update(backend, own, removal, "")
+    if run.queue != run.name:
+        line(backend, run).release(me)
+    elif row and was_full(row):
+        line(backend, run).serve()
+
+
+def forget(backend: Backend, run: Run) -> None:
+    """Remove all trace of a run that is being deleted, or was never created."""
+    _update(backend, _own(run), f"REMOVE #live.#{holder(run)}", "")
+    with suppress(ConditionFailed):
+        backend.table.update(
+            _own(run),
+            "REMOVE #latest, #latest_rank, #latest_summary",
+            where="begins_with(#latest_rank, :created)",
+            created=_rank(run).partition("#")[0],
+        )
+
+
+_NOT_OLDER = "attribute_not_exists(#latest_rank) OR #latest_rank <= :rank"
+
+
+def _rank(run: Run) -> str:
+    """Rises with the time of creation, and then each time the same run settles or resumes."""
+    return f"{run.created:017.6f}#{2 * run.signal + (not run.settled):08}"
+
+
+def _key(workspace_id: str, name: str) -> Key:
+    return Key(f"queue#{workspace_id}", name)
+
+
+def _own(run: Run) -> Key:
+    return _key(run.ref.workspace_id, run.name)
+
+
+def _update(backend: Backend, key: Key, expression: str, where: str, **values: Any) -> Row | None:
+    """The row afterwards, or None when `where` does not hold even with expired runs removed."""
+    slots, condition = Slots(backend, key), "attribute_exists(#live)" + (where and f" AND ({where})")
+    while True:
+        try:
+            return backend.table.update(key, expression, where=condition, **values)
+        except ConditionFailed as failure:
+            if failure.row is None or "live" not in failure.row:
+                slots.create("live")
+            elif not slots.drop_expired(failure.row, "live"):
+                return None

@@ -1,0 +1,196 @@
+"""Runs as JSON, in Dagu's shapes. Every face shows these.
+
+Beyond Dagu's keys, a step has `depends`, `exitCode`, `startedAtMs` and `finishedAtMs`, and a run has
+`error` and `outputs`.
+"""
+
+from typing import Any
+
+import orjson
+
+from shiftdesk import uris
+from shiftdesk.clock import rfc3339
+from shiftdesk.limits import KB
+from shiftdesk.runs import outputs
+from shiftdesk.runs.listing import Summary
+from shiftdesk.runs.reading import View
+from shiftdesk.runs.states import HANDLERS, MAIN, Item, StepState
+from shiftdesk.workflows.plan import Step
+
+Json = dict[str, Any]
+
+RUN_STATUSES = (
+    "not_started",
+    "running",
+    "failed",
+    "aborted",
+    "succeeded",
+    "queued",
+    "partially_succeeded",
+    "waiting",
+    "rejected",
+)
+"""A run status's position here is its number."""
+_NUMBERS = {label: number for number, label in enumerate(RUN_STATUSES)} | {"skipped": 5, "retrying": 9}
+_OUTPUT_BYTES = 256 * KB
+
+
+def status(label: str) -> Json:
+    return {"status": _NUMBERS[label], "statusLabel": label}
+
+
+def item(summary: Summary) -> Json:
+    """An item of `runs`, from `listing.newest`. It also serves as a workflow's `latestRun`."""
+    return {
+        "name": summary["name"],
+        "dagRunId": summary["id"],
+        "uri": uris.run(summary["name"], summary["id"]),
+        **status(summary["status"]),
+        **present(
+            startedAt=when(summary["started"]),
+            finishedAt=when(summary["finished"]),
+            queuedAt=when(summary["queued_at"]),
+            labels=list(summary["labels"]),
+        ),
+    }
+
+
+def run(view: View) -> Json:
+    """The `run` target."""
+    run, plan = view.run, view.state.plan
+    root = run.ref.root
+    return (
+        item(run.summary)
+        | {"uri": run.ref.uri, "steps": [_step(view, MAIN + step.name, step) for step in plan.steps]}
+        | present(
+            logsUri=not run.parent and f"{run.ref.uri}/logs",
+            attemptId=run.attempt_id,
+            params=params_text(view),
+            rootRun=run.parent and {"name": root.name, "dagRunId": root.id, "uri": root.uri},
+            parentRun=run.parent and {"dagRunId": run.parent.child or root.id, "name": run.parent.name},
+            handlers={step.name: _step(view, HANDLERS + step.name, step) for step in plan.handlers.values()},
+            error=run.error,
+            autoRetryAt=run.ended and when(run.wake_at or 0),
+            outputs=_outputs(view),
+        )
+    )
+
+
+def details(view: View, workspace: str) -> Json:
+    """`dagRunDetails`. `workspace` is its name."""
+    run, plan = view.run, view.state.plan
+    return {
+        "name": run.name,
+        "dagRunId": run.id,
+        **status(run.status),
+        "startedAt": when(run.started),
+        "finishedAt": when(run.finished),
+        "rootDAGRunName": run.ref.name,
+        "rootDAGRunId": run.ref.id,
+        "log": f"{run.ref.root.uri}/logs",
+        "artifactsAvailable": "artifacts" in run.manifests,
+        "autoRetryCount": run.auto_retries,
+        "nodes": [_node(view, MAIN + step.name, step) for step in plan.steps],
+        **{step.name: _node(view, HANDLERS + step.name, step) for step in plan.handlers.values()},
+        **present(
+            queuedAt=when(run.queued_at),
+            params=params_text(view),
+            labels=list(run.labels),
+            workspace=workspace,
+            triggerType=run.trigger,
+            attemptId=run.attempt_id,
+            parentDAGRunName=run.parent and run.parent.name,
+            parentDAGRunId=run.parent and (run.parent.child or run.ref.id),
+            error=run.error,
+        ),
+    }
+
+
+def params_text(view: View) -> str:
+    """The run's parameters in the token form, which starts another run like it."""
+    inputs = view.state.inputs
+    values = view.state.course.params or inputs.params
+    if inputs.concealed:
+        values = values | dict.fromkeys(inputs.overridden, "*******")
+    return " ".join(("" if name.isdigit() else f"{name}=") + _token(value) for name, value in values.items())
+
+
+def progress(state: StepState | Item) -> Json:
+    """The status, times and error that steps and items share."""
+    return status(state.status) | present(
+        startedAt=when(state.started),
+        finishedAt=when(state.finished),
+        error=state.error,
+        startedAtMs=int(state.started * 1000),
+        finishedAtMs=int(state.finished * 1000),
+    )
+
+
+def when(moment: float) -> str:
+    return rfc3339(moment) if moment else ""
+
+
+def present(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value}
+
+
+def _step(view: View, path: str, step: Step) -> Json:
+    state, stem = view.state.step(path), uris.step(view.run.ref.uri, step.name)
+    shown = {"name": step.name, **progress(state), "logUri": f"{stem}/logs"} | present(
+        id=step.id,
+        retryCount=state.retries,
+        foreachUri=step.foreach and f"{stem}/foreach",
+        subRuns=_sub_runs(view, path, step),
+        depends=list(step.depends),
+    )
+    if state.exit_code is not None:
+        shown["exitCode"] = state.exit_code
+    if state.at_gate and step.human_task:
+        shown["humanTask"] = {"prompt": state.prompt} | present(form=step.human_task.form)
+    elif state.at_gate and (gate := step.approval):
+        shown["approval"] = present(prompt=state.prompt, input=list(gate.input), required=list(gate.required))
+    return shown
+
+
+def _node(view: View, path: str, step: Step) -> Json:
+    state, logs = view.state.step(path), f"{uris.step(view.run.ref.uri, step.name)}/logs"
+    return {
+        "step": {"name": step.name} | present(id=step.id, depends=list(step.depends)),
+        "startedAt": "",
+        "finishedAt": "",
+        **progress(state),
+        "stdout": f"{logs}?stream=stdout",
+        "stderr": f"{logs}?stream=stderr",
+        "retryCount": state.retries,
+        "doneCount": state.executions,
+        **present(subRuns=_sub_runs(view, path, step)),
+    }
+
+
+def _sub_runs(view: View, path: str, step: Step) -> list[Json]:
+    if step.child is None:
+        return []
+    return [
+        {
+            "dagRunId": child.child,
+            "uri": uris.run(child.key, child.child) if step.child.enqueue else view.run.ref.member(child.child).uri,
+            "dagName": child.key,
+            **present(params=child.params[:200]),
+        }
+        for _, child in view.state.items(path)
+        if child.child
+    ]
+
+
+def _outputs(view: View) -> Json:
+    """Those that fit in a reply. The others are in their steps' logs."""
+    shown, room = {}, _OUTPUT_BYTES
+    for name, value in outputs.gather(view.state).merged().items():
+        if (size := len(orjson.dumps({name: value}))) <= room:
+            shown[name], room = value, room - size
+    return shown
+
+
+def _token(value: str) -> str:
+    plain = value and not any(character.isspace() or character in '"=' for character in value)
+    return value if plain else orjson.dumps(value).decode()

@@ -1,0 +1,83 @@
+"""A run's stages (begin, `init`, steps, closing handlers) and its status. Pure."""
+
+from typing import NamedTuple
+
+from shiftdesk.runs.graph import Graph, Shape
+from shiftdesk.runs.model import Run
+from shiftdesk.runs.state import State
+from shiftdesk.runs.states import ACTIVE, ENDED, HANDLERS, MAIN, Status
+
+_CLOSING = {
+    "succeeded": "success",
+    "partially_succeeded": "success",
+    "failed": "failure",
+    "rejected": "failure",
+    "aborted": "abort",
+}
+
+
+class Standing(NamedTuple):
+    status: Status
+    stage: str = ""
+    """While it is `running`: `begin`, `steps`, or the key of a handler."""
+    error: str = ""
+
+
+class Stages:
+    def __init__(self, run: Run, state: State) -> None:
+        self._state = state
+        self._plan = state.plan
+        retry = self._plan.retry
+        self.may_retry = bool(retry and not run.parent and run.auto_retries < int(retry.limit))
+        """Whether another attempt follows by itself if this one fails."""
+        self.graphs = {"steps": Graph(Shape(self._plan.steps), MAIN, state)} | {
+            event: Graph(Shape([step]), HANDLERS, state) for event, step in self._plan.handlers.items()
+        }
+
+    def standing(self) -> Standing:
+        work = self.work()
+        if work.status == "running":
+            return work
+        if work.status == "waiting":
+            due = "wait" in self.graphs and not (self._state.course.announced and self._done("wait"))
+            return Standing("running", "wait") if due else work
+        closing = _CLOSING[work.status]
+        # The `failure` handler is for the last attempt.
+        retried = work.status == "failed" and self.may_retry
+        events = [e for e in (["exit"] if retried else [closing, "exit"]) if e in self.graphs]
+        for event in events:
+            if not self._done(event):
+                return Standing("running", event)
+        for event in events:
+            if event in ("success", "exit") and closing != "abort" and self._failed(event):
+                return Standing("failed", error=work.error or self.graphs[event].first_error())
+        return work
+
+    def work(self) -> Standing:
+        """The same, leaving out the handlers that follow the steps."""
+        course = self._state.course
+        if course.halt:
+            for stage in ("init", "steps", "wait"):
+                if stage in self.graphs and self.graphs[stage].named(ACTIVE | {"waiting"}):
+                    return Standing("running", stage)
+            return Standing("aborted" if course.halt in ("stop", "unmet") else "failed", error=course.error)
+        if not course.begun:
+            return Standing("running", "begin")
+        if "init" in self.graphs:
+            if not self._done("init"):
+                return Standing("running", "init")
+            if self._failed("init"):
+                return Standing("aborted", error=self.graphs["init"].first_error())
+        # A decision may arrive while the `wait` handler runs. It finishes first.
+        if "wait" in self.graphs and self.graphs["wait"].named(ACTIVE):
+            return Standing("running", "wait")
+        status = self.graphs["steps"].status()
+        if status == "running":
+            return Standing(status, "steps")
+        return Standing(status, error=self.graphs["steps"].first_error() if status in ("failed", "rejected") else "")
+
+    def _done(self, event: str) -> bool:
+        return bool(self.graphs[event].named(ENDED))
+
+    def _failed(self, event: str) -> bool:
+        return bool(self.graphs[event].named({"failed", "aborted"}))

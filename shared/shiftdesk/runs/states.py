@@ -1,0 +1,165 @@
+"""A run's state is a map from keys to JSON. These are its keys and what each holds."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Status = Literal[
+    "not_started",
+    "queued",
+    "running",
+    "retrying",
+    "waiting",
+    "succeeded",
+    "partially_succeeded",
+    "failed",
+    "aborted",
+    "rejected",
+    "skipped",
+]
+GOOD = frozenset({"succeeded", "partially_succeeded"})
+BAD = frozenset({"failed", "aborted", "rejected"})
+ENDED = GOOD | BAD | {"skipped"}
+ACTIVE = frozenset({"running", "retrying"})
+
+# Written by the trusted functions only.
+PLAN = "plan"
+INPUTS = "inputs"
+CHILD = "child/"
+ANSWER = "answer/"
+JOURNAL = "journal/"
+LOG = "log/"
+# Written by the runner too.
+COURSE = "course"
+STEP = "step/"
+OUTPUTS = "outputs/"
+ITEM = "item/"
+
+# A step's path is its place and its name. Names are free text, so every place has a fixed shape.
+MAIN = "main/"
+HANDLERS = "handlers/"
+PUSHED_BACK = "pushed-back/"
+"""Where a step's logs go when its work is pushed back."""
+
+
+def item_path(step_path: str, serial: int, index: int) -> str:
+    """An item of one execution of a step. With `/` added, it is the place of the item's body."""
+    return f"{len(step_path)}:{step_path}/{serial}.{index}"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    params: dict[str, str] = field(default_factory=dict)
+    overridden: tuple[str, ...] = ()
+    untrusted: tuple[str, ...] = ()
+    """The parameters whose values came from someone who may not author workflows."""
+    concealed: bool = False
+    """The overridden values hold a secret of the parent's, so people are not shown them."""
+
+
+@dataclass(frozen=True)
+class Course:
+    """How far the run as a whole has come in this attempt."""
+
+    prepared: dict[str, Any] | None = None
+    """Evaluated parameters and dotenv files. They outlive an attempt."""
+    params: dict[str, str] | None = None
+    """The evaluated parameters as people may see them."""
+    begun: bool = False
+    """The root preconditions held."""
+    deadline: float = 0
+    halt: Literal["", "stop", "unmet", "timeout", "error"] = ""
+    """Why no more steps start."""
+    error: str = ""
+    stop_at: float = 0
+    """The last request to stop that was acted on."""
+    announced: bool = False
+    """The `wait` handler has been started for this pause."""
+
+
+@dataclass(frozen=True)
+class StepState:
+    status: Status = "not_started"
+    phase: Literal["", "executing", "pausing", "sleeping", "fanned"] = ""
+    """Of an unfinished step: in a runner's thread, between attempts, in a long wait, or awaiting items."""
+    serial: int = 0
+    """Attempts ever begun. A reset keeps it, so that no two attempts share objects or children."""
+    checked: bool = False
+    """Its preconditions held."""
+    started: float = 0
+    finished: float = 0
+    due: float = 0
+    """When a pause or a long wait ends, or a fanned step times out."""
+    times_out: bool = False
+    """The long wait ends in the step's timeout."""
+    exit_code: int | None = None
+    error: str = ""
+    tolerated: bool = False
+    """It failed, and its `continue_on` matched."""
+    retries: int = 0
+    executions: int = 0
+    items: int = 0
+    prompt: str = ""
+    forced: bool = False
+    """Retried by name: it runs whatever became of its dependencies."""
+
+    @property
+    def at_gate(self) -> bool:
+        """Whether it waits for a decision of its own, and not for one in a child."""
+        return self.status == "waiting" and not self.phase
+
+    def reset(self, *, forced: bool = False) -> "StepState":
+        return StepState(serial=self.serial, forced=forced)
+
+
+@dataclass(frozen=True)
+class Produced:
+    """What a step's last attempt gives to its dependants, and to people."""
+
+    real: dict[str, Any] = field(default_factory=dict)
+    masked: dict[str, Any] | None = None
+    """Set when the real values hold a secret."""
+
+
+@dataclass(frozen=True)
+class Item:
+    """One `foreach` item, or one child of `dag.run` or `dag.enqueue`."""
+
+    value: Any = None
+    key: str = ""
+    """For a child, its workflow's name."""
+    status: Status = "not_started"
+    started: float = 0
+    finished: float = 0
+    error: str = ""
+    outputs: dict[str, Any] = field(default_factory=dict)
+    origin: str = ""
+    child: str = ""
+    """The child's run id, once it exists."""
+    params: str = ""
+    queue: str = ""
+
+
+@dataclass(frozen=True)
+class ChildResult:
+    """A child's status as last told to its parent."""
+
+    status: Status
+    version: int
+    error: str = ""
+    variables: dict[str, str] = field(default_factory=dict)
+    values: dict[str, Any] = field(default_factory=dict)
+    origin: str = ""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What people have said about a step."""
+
+    inputs: dict[str, Any] = field(default_factory=dict)
+    """Of the approval or the completed task."""
+    pushbacks: tuple[dict[str, Any], ...] = ()
+    """Each with its `iteration`, `by`, `at` and `inputs`."""
+    origin: str = ""
+    """The name of an input that must not become command text."""
+    pushed_by: str = ""
+    """The step whose push-back made this one run again."""

@@ -1,0 +1,222 @@
+"""Runs in the table and the bucket.
+
+A run is one row, and every change to it is a compare-and-swap. The row holds the header
+and the entries changed last. Older entries are in immutable segments, merged so that each is at
+least twice the size of the next: a run has few, and a step's cost does not grow with the run.
+"""
+
+import math
+import secrets
+import zlib
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import orjson
+
+from shiftdesk.aws.table import ConditionFailed, Key, Row
+from shiftdesk.backend import Backend
+from shiftdesk.cache import Cache
+from shiftdesk.errors import NotFound, Unavailable
+from shiftdesk.limits import KB, MB
+from shiftdesk.runs import journal
+from shiftdesk.runs.model import Ref, Run
+from shiftdesk.runs.state import POINTER, Entries, State, is_pointer
+from shiftdesk.workflows import codec
+
+DUE = "run"
+_ROW_ENTRIES_BYTES = 16 * KB
+_ENTRY_BYTES = 32 * KB
+_STAMPS = 8
+_RACES = 200
+
+
+def key_of(ref: Ref) -> Key:
+    """The run's watchable row. A family shares a partition."""
+    return Key(f"run#{ref.workspace_id}#{ref.name}#{ref.id}", f"child#{ref.child}" if ref.child else "run")
+
+
+def ref_of(key: Key) -> Ref:
+    _, workspace_id, name, run_id = key.pk.split("#")
+    return Ref(workspace_id, name, run_id, key.sk.partition("#")[2])
+
+
+def page_partition(workspace_id: str, page: str) -> str:
+    return f"runlist#{workspace_id}#{page}"
+
+
+def missing(ref: Ref) -> NotFound:
+    what = f"child run {ref.child!r} of run" if ref.child else "run"
+    return NotFound(f"No {what} {ref.id!r} of {ref.name!r} was found. List the runs to see which exist.")
+
+
+class Draft:
+    """A change being worked out. If another write wins, it is dropped and made again."""
+
+    def __init__(self, store: "Store", run: Run, now: float) -> None:
+        self._store = store
+        self.before = self.run = run
+        self.now = now
+        self.notes: list[str] = []
+        """Lines for the scheduler log."""
+        self.reported: Entries = {}
+        """Entries from the live leg."""
+
+    @cached_property
+    def summaries(self, refs: Iterable[Ref]) -> list[dict[str, Any]]:
+        rows = self._backend.table.get_many(map(key_of, refs), "summary").values()
+        return [orjson.loads(row["summary"]) for row in rows if "summary" in row]
+
+    def state(self) -> State:
+        """What is put here is stored with the header, and is news to a live leg."""
+        return self._store.state(self.before)
+
+    def report(self, entries: Entries) -> None:
+        self.reported = entries
+        self.state.adopt(entries)
+
+    def set(self, **fields: Any) -> None:
+        self.run = replace(self.run, **fields)
+
+
+class Store:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._runs: Cache[Ref, Run] = Cache(200)
+        self._objects: Cache[str, Any] = Cache(8 * MB)
+
+    def read(self, ref: Ref) -> Run | None:
+        row = self._backend.table.get(key_of(ref))
+        return self._runs.put(ref, _decode(row)) if row else None
+
+    def get(self, ref: Ref) -> Run:
+        run = self.read(ref)
+        if run is None or run.expiring:
+            raise missing(ref)
+        return run
+
+    def summaries(self, refs: Iterable[Ref]) -> list[dict[str, Any]]:
+        rows = self._backend.table.get_many(map(key_of, refs), "summary").values()
+        return [orjson.loads(row["summary"]) for row in rows if "summary" in row]
+
+    def state(self, run: Run) -> State:
+        return State(run.recent, [name for name, _ in run.segments], partial(self._load, run))
+
+    def create(self, run: Run, entries: Entries, note: str) -> Run | None:
+        """Store a new run. None when its id is taken."""
+        stored = self._next(run, entries | journal.entry(1, run.created, [note]), flush=False)
+        try:
+            self._backend.table.put(key_of(run.ref), _encode(stored), where="attribute_not_exists(pk)")
+        except ConditionFailed as failure:
+            if failure.row is None or _decode(failure.row).uid != run.uid:
+                return None
+        return self._runs.put(run.ref, stored)
+
+    def change(self, known: Run | Ref, apply: Callable[[Draft], object]) -> Draft:
+        """Apply a change to the run as it is now. `apply` may be called several times.
+
+        Given a run, it starts from that. Given an address, it tries what this instance last saw,
+        which saves the read whenever it has something to write.
+        """
+        ref = known if isinstance(known, Ref) else known.ref
+        cached = self._runs.get(ref) if isinstance(known, Ref) else None
+        run = known if isinstance(known, Run) else cached or self.get(ref)
+        for _ in range(_RACES):
+            draft = Draft(self, run, self._backend.clock())
+            try:
+                apply(draft)
+                written = self._prepare(draft)
+            except Exception:
+                if run is not cached:
+                    raise
+                written = None
+            if written is None:
+                if run is not cached:
+                    return draft
+                run = self.get(ref)
+            elif (winner := self._swap(run, written)) is None:
+                draft.run = self._runs.put(ref, written)
+                return draft
+            else:
+                run = winner
+        raise Unavailable("The run is changing too fast to be updated. Retry shortly.")
+
+    def _swap(self, old: Run, new: Run) -> Run | None:
+        """None once `new` is stored; otherwise the run that is there instead."""
+        try:
+            self._backend.table.put(
+                key_of(new.ref), _encode(new), where="#stamp = :stamp", stamp=old.stamps[-1]
+            )
+        except ConditionFailed as failure:
+            found = _decode(failure.row) if failure.row else None
+            if found and new.stamps[-1] in found.stamps:
+                return None
+            if found is None or found.expiring:
+                raise missing(new.ref) from None
+            return found
+        return None
+
+    def _prepare(self, draft: Draft) -> Run | None:
+        own = draft.state.take_changes() if "state" in vars(draft) else {}
+        run, version = draft.run, draft.run.version + 1
+        if run is draft.before and not (own or draft.reported):
+            return None
+        if run.lease and own:
+            run = replace(run, news=run.news | dict.fromkeys(own, version))
+        entries = draft.reported | own
+        entries |= journal.entry(version, draft.now, [*journal.describe(entries), *draft.notes])
+        # Once a leg is over, its logs belong in the bucket.
+        return self._next(run, entries, flush=bool(draft.before.lease and not run.lease))
+
+    def _next(self, run: Run, entries: Entries, *, flush: bool) -> Run:
+        recent, segments, stored = run.recent | entries, run.segments, run.stored_bytes
+        if recent and (flush or len(orjson.dumps(recent)) > _ROW_ENTRIES_BYTES):
+            for key, value in recent.items():
+                if len(data := orjson.dumps(value)) > _ENTRY_BYTES:
+                    replaced = self.state(run).stored(key)
+                    stored += len(data) - (replaced["size"] if is_pointer(replaced) else 0)
+                    recent[key] = {POINTER: self._save(run, value, data), "size": len(data)}
+            recent, segments = {}, self._spill(run, recent)
+        stamps = (*run.stamps[1 - _STAMPS :], secrets.token_hex(4))
+        return replace(
+            run, version=run.version + 1, stamps=stamps, recent=recent, segments=segments, stored_bytes=stored
+        )
+
+    def _spill(self, run: Run, entries: Entries) -> tuple[tuple[str, int], ...]:
+        segments, data = list(run.segments), orjson.dumps(entries)
+        while segments and segments[-1][1] < 2 * len(data):
+            entries = self._load(run, segments.pop()[0]) | entries
+            data = orjson.dumps(entries)
+        return (*segments, (self._save(run, entries, data), len(data)))
+
+    def _save(self, run: Run, value: Any, data: bytes) -> str:
+        name = "state/" + self._backend.bucket.put_immutable(run.prefix + "state/", data)
+        self._objects.put(run.prefix + name, value, len(data))
+        return name
+
+    def _load(self, run: Run, name: str) -> Any:
+        value = self._objects.get(run.prefix + name)
+        if value is None:
+            data = self._backend.bucket.get_immutable(run.prefix + name)
+            value = self._objects.put(run.prefix + name, orjson.loads(data), len(data))
+        return value
+
+
+def _encode(run: Run) -> Row:
+    row: Row = {"stamp": run.stamps[-1], "signal": run.signal, "run": zlib.compress(codec.dumps(run), 1)}
+    if run.settled:
+        row["settled"] = run.settled
+    if run.progress:
+        row["progress"] = run.progress
+    if run.check_at is not None:
+        row |= {"due": DUE, "due_at": math.ceil(run.check_at)}
+    if run.page and not run.expiring:
+        row["list"] = page_partition(run.ref.workspace_id, run.page)
+        row["list_at"] = f"{run.created:017.6f}#{run.uid}"
+        row["summary"] = orjson.dumps(run.summary).decode()
+    return row
+
+
+def _decode(row: Row) -> Run:
+    return codec.loads(Run, zlib.decompress(row["run"]))

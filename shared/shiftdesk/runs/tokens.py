@@ -1,0 +1,64 @@
+"""A leg's token: the run's address and a secret, of which only a digest is stored."""
+
+import base64
+import hashlib
+import hmac
+import secrets
+from dataclasses import astuple, replace
+
+import orjson
+
+from shiftdesk.clock import MINUTE
+from shiftdesk.errors import Unauthenticated
+from shiftdesk.runs.model import LEASE_SECONDS, Lease, Ref
+from shiftdesk.runs.store import Draft
+
+_RENEW_AFTER_SECONDS = 8
+_LONGEST_TOKEN = 500
+
+
+def issue(ref: Ref) -> str:
+    return f"{base64.urlsafe_b64encode(orjson.dumps(astuple(ref))).decode()}.{secrets.token_urlsafe(32)}"
+
+
+def grant(draft: Draft, token: str) -> None:
+    until = draft.now + LEASE_SECONDS
+    draft.set(lease=Lease(_digest(token), draft.now, until), check_at=until)
+
+
+def address(token: str) -> Ref:
+    """The run that a token claims to be for."""
+    try:
+        match orjson.loads(base64.urlsafe_b64decode(token[:_LONGEST_TOKEN].partition(".")[0])):
+            case [str(workspace_id), str(name), str(run_id), str(child)]:
+                return Ref(workspace_id, name, run_id, child)
+    except ValueError:
+        pass
+    raise fenced()
+
+
+def check(draft: Draft, token: str, runner: str, limit_seconds: float) -> Lease:
+    """Refuse all but the live leg, whose lease is claimed or renewed."""
+    lease = draft.run.lease
+    if not (
+        lease
+        and hmac.compare_digest(lease.digest, _digest(token))
+        and lease.runner in ("", runner)
+        and draft.now < min(lease.until, lease.since + limit_seconds + 2 * MINUTE)
+    ):
+        raise fenced()
+    if not lease.runner:
+        lease = replace(lease, runner=runner)
+        draft.set(lease=lease)
+    if (until := draft.now + LEASE_SECONDS) > lease.until + _RENEW_AFTER_SECONDS:
+        lease = replace(lease, until=until)
+        draft.set(lease=lease, check_at=until)
+    return lease
+
+
+def fenced() -> Unauthenticated:
+    return Unauthenticated("The token is not that of a live leg.")
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()[:32]

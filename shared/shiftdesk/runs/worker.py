@@ -1,0 +1,167 @@
+"""The worker looks at a run and does whatever it is owed. A message only says which run to look at."""
+
+import contextlib
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from shiftdesk import telemetry
+from shiftdesk.access import workspaces
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.aws.functions import Event
+from shiftdesk.aws.table import Key
+from shiftdesk.backend import Backend
+from shiftdesk.batches import each_message
+from shiftdesk.cache import Cache
+from shiftdesk.clock import MINUTE
+from shiftdesk.errors import NotFound
+from shiftdesk.runs import capacity, effects, queues, retention, tokens, transitions
+from shiftdesk.runs.lines import Line
+from shiftdesk.runs.model import Ref, Run
+from shiftdesk.runs.state import as_json
+from shiftdesk.runs.store import Draft, Store
+
+_WORKSPACE_SECONDS = 1
+_CLOCK_SKEW_SECONDS = 2
+
+
+def handle(backend: Backend, event: Event) -> Event:
+    return each_message(event, partial(_handle_message, backend))
+
+
+def _handle_message(backend: Backend, message: dict[str, Any]) -> None:
+    if "schedules" in message:
+        from shiftdesk.runs import schedules
+
+        jobs = [partial(schedules.fire, backend, Key(*key)) for key in message["schedules"]]
+    else:
+        jobs = [partial(_visit, backend, Ref(*ref), message.get("offer")) for ref in message["runs"]]
+    for job in jobs:
+        try:
+            with contextlib.suppress(NotFound):
+                job()
+        except Exception as error:
+            if len(jobs) == 1:
+                raise
+            # Only the tick sends several at once, and it sends this one again.
+            telemetry.log_failure("visit failed", error)
+
+
+def _visit(backend: Backend, ref: Ref, offer: list[str] | None) -> None:
+    run = backend.service(Store).read(ref)
+    if offer and (not run or run.settled or offer[2] not in (queues.holder(run), capacity.holder(run))):
+        Line(backend, Key(offer[0], offer[1])).release(offer[2])
+    if run is None:
+        return
+    now = backend.clock()
+    overdue = run.check_at is not None and run.check_at <= now
+    if run.expiring:
+        retention.purge(backend, run)
+    elif run.lease:
+        if run.lease.until <= now:
+            effects.change(backend, run, _recover)
+    elif run.wake_at is not None and run.wake_at <= now:
+        if run.ended:
+            effects.announce(backend, run)
+            effects.change(backend, run, _retry)
+        else:
+            _dispatch(backend, run, overdue)
+    elif overdue:
+        _tidy(backend, run)
+    elif run.wake_at is not None and run.wake_at < now + _CLOCK_SKEW_SECONDS:
+        effects.remind(backend, run)
+
+
+def _recover(draft: Draft) -> None:
+    if draft.run.lease and draft.run.lease.until <= draft.now:
+        transitions.lose_leg(draft)
+
+
+def _retry(draft: Draft) -> None:
+    if draft.run.ended and draft.run.wake_at is not None and draft.run.wake_at <= draft.now:
+        draft.set(auto_retries=draft.run.auto_retries + 1)
+        transitions.begin_attempt(draft)
+        draft.notes.append(f"automatic retry {draft.run.auto_retries}")
+
+
+def _tidy(backend: Backend, run: Run) -> None:
+    """Repeat what should have followed the last change of a run that wants no leg now."""
+    if not run.tidied:
+        effects.announce(backend, run)
+        effects.remind(backend, run)
+
+    def apply(draft: Draft) -> None:
+        if draft.run.version != run.version:
+            return
+        if run.tidied:
+            retention.condemn(draft)
+        elif run.settled and run.wake_at is None:
+            draft.set(tidied=True, check_at=retention.expiry(run, draft.state.plan))
+        else:
+            transitions.sleep(draft, run.wake_at)
+
+    if (tidied := backend.service(Store).change(run, apply).run).expiring:
+        retention.purge(backend, tidied)
+
+
+def _dispatch(backend: Backend, run: Run, overdue: bool) -> None:
+    """Start a leg, if the run's queue and the caps on legs allow."""
+    workspace = _workspace(backend, run.ref.workspace_id)
+    admitted = run.admitted or not run.enqueued or queues.admit(backend, run)
+    if overdue or (run.enqueued and admitted) or (run.legs and not run.parent):
+        effects.announce(backend, replace(run, admitted=admitted))
+    # A suspended workspace can still stop its runs.
+    halted = workspace.suspended and not run.stop_at
+    if not admitted or halted or not capacity.acquire(backend, workspace, run):
+        _postpone(backend, run, admitted=admitted, overdue=overdue, longest=MINUTE if halted else transitions.LONGEST_REST)
+        return
+    token = tokens.issue(run.ref)
+
+    def lease(draft: Draft) -> None:
+        now = draft.run
+        if (now.legs, now.signal) == (run.legs, run.signal):
+            draft.set(status="running", started=now.started or draft.now, legs=now.legs + 1, admitted=True, wake_at=None)
+            draft.notes.append(f"leg {now.legs + 1} began")
+            tokens.grant(draft, token)
+
+    draft = backend.service(Store).change(run, lease)
+    if draft.run is not draft.before:
+        _invoke(backend, draft.run, token)
+    elif draft.run.settled or capacity.holder(draft.run) != capacity.holder(run):
+        capacity.release(backend, run)
+
+
+def _postpone(backend: Backend, run: Run, *, admitted: bool, overdue: bool, longest: float) -> None:
+    """The run waits in a line, which will send a message. The longer it has waited, the rarer the checks."""
+
+    def apply(draft: Draft) -> None:
+        if draft.run.version == run.version and (overdue or admitted != (run.admitted or not run.enqueued)):
+            pause = min(max(draft.now - (run.wake_at or 0), transitions.HINT_SECONDS), longest)
+            draft.set(admitted=admitted, check_at=draft.now + pause)
+
+    backend.service(Store).change(run, apply)
+
+
+def _invoke(backend: Backend, run: Run, token: str) -> None:
+    settings = backend.settings
+    event = {
+        "kind": "leg",
+        "control": settings.control_url,
+        "token": token,
+        "run": as_json(replace(run, lease=None)),
+        "leg_seconds": settings.leg_seconds,
+        "leg_limit_seconds": settings.leg_limit_seconds,
+    }
+    backend.functions.send("runner", event, tenant=run.ref.workspace_id)
+
+
+def _recent_workspaces(backend: Backend) -> Cache[str, tuple[float, Workspace]]:
+    return Cache(1000)
+
+
+def _workspace(backend: Backend, workspace_id: str) -> Workspace:
+    recent, now = backend.service(_recent_workspaces), backend.clock()
+    known = recent.get(workspace_id)
+    if known is None or known[0] + _WORKSPACE_SECONDS < now:
+        known = recent.put(workspace_id, (now, workspaces.get(backend, workspace_id)))
+    return known[1]
