@@ -58,7 +58,6 @@ class Setup:
 
 def _context(run: Run, directory: Path) -> dict[str, str]:
     context = {
-        "dag.name": run.name,
         "run.id": run.id,
         "attempt.id": run.attempt_id,
         "attempt.started_at": rfc3339(run.started),

@@ -12,7 +12,6 @@ from shiftdesk.runs.state import State
 from shiftdesk.runs.states import MAIN
 from shiftdesk.steps.outputs import NO_OUTPUTS, Outputs
 from shiftdesk.steps.scope import Stream, Upstream
-from shiftdesk.steps.values import as_text
 from shiftdesk.workflows.plan import Step
 
 
@@ -39,11 +38,10 @@ class Results:
         if not (step.approval or step.human_task):
             return outputs
         answer = self._state.answer(path)
-        inputs = {name: as_text(value) for name, value in answer.inputs.items()}
         outputs = replace(outputs, origin=outputs.origin or answer.origin)
         if step.human_task:
-            return replace(outputs, declared=inputs)
-        return replace(outputs, variables=outputs.variables | inputs)
+            return replace(outputs, declared=answer.inputs)
+        return replace(outputs, variables=outputs.variables | answer.inputs)
 
     def before(self, name: str) -> Upstream:
         return _Seen(self, self.graph.shape.ancestors[name])

@@ -1,6 +1,7 @@
 """Approving, rejecting and pushing back a waiting step, and completing a human task."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -17,8 +18,8 @@ from shiftdesk.runs.model import Ref, Run
 from shiftdesk.runs.states import MAIN
 from shiftdesk.runs.store import Draft, Store
 from shiftdesk.steps.trust import unsafe_name
+from shiftdesk.workflows import forms
 from shiftdesk.workflows.plan import Approval, HumanTask, Step
-from shiftdesk.workflows.sandbox import Sandbox
 
 Decision = Literal["approve", "reject", "push_back"]
 
@@ -103,19 +104,13 @@ def _checked(gate: Approval, inputs: dict[str, Any], actor: Actor) -> dict[str, 
 
 
 def _complete(draft: Draft, actor: Actor, step: Step, task: HumanTask, given: dict[str, Any]) -> None:
-    path, fields = MAIN + step.name, (task.form or {}).get("properties", {})
-    inputs = {name: field["default"] for name, field in fields.items() if "default" in field} | given
-    if draft.state.step(path).status == "succeeded" and draft.state.answer(path).inputs == inputs:
-        return
+    path = MAIN + step.name
+    if draft.state.step(path).status == "succeeded":
+        with suppress(InvalidInput):
+            if forms.complete(task.form, given) == draft.state.answer(path).inputs:
+                return
     _check_waiting(draft, step)
-    if task.form is None and inputs:
-        raise InvalidInput("The task has no form, so it takes no inputs.", field="inputs")
-    if task.form is not None:
-        try:
-            with Sandbox() as sandbox:
-                sandbox.validate(task.form, inputs)
-        except InvalidInput as misfit:
-            raise InvalidInput(f"The inputs do not fit the form: {misfit.message}", field="inputs") from None
+    inputs = forms.complete(task.form, given)
     _succeed(draft, actor, path, inputs)
     others = any(draft.state.step(MAIN + other.name).at_gate for other in draft.state.plan.steps)
     if not (others and draft.run.settled):

@@ -58,10 +58,10 @@ def latest(backend: Backend, workspace_id: str, names: Iterable[str]) -> dict[st
     return found | {summary["name"]: summary for summary in backend.service(Store).summaries(unsettled)}
 
 
-def live_runs(backend: Backend, workspace_id: str, name: str) -> list[str]:
-    """The uids of the workflow's runs that are queued or running."""
+def is_live(backend: Backend, workspace_id: str, name: str) -> bool:
+    """Whether a run of the workflow is queued or running."""
     row = backend.table.get(_key(workspace_id, name), "live") or {}
-    return [holder for holder, until in row.get("live", {}).items() if until >= backend.clock()]
+    return any(until >= backend.clock() for until in row.get("live", {}).values())
 
 
 def holder(run: Run) -> str:
@@ -130,7 +130,8 @@ def forget(backend: Backend, run: Run) -> None:
         backend.table.update(
             _own(run),
             "REMOVE #latest, #latest_rank, #latest_summary",
-            where="begins_with(#latest_rank, :created)",
+            where="#latest = :id AND begins_with(#latest_rank, :created)",
+            id=run.id,
             created=_rank(run).partition("#")[0],
         )
 

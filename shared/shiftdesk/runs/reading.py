@@ -12,18 +12,18 @@ from shiftdesk.runs.model import Ref, Run
 from shiftdesk.runs.state import State
 from shiftdesk.runs.states import HANDLERS, MAIN
 from shiftdesk.runs.store import Store, missing
+from shiftdesk.workflows import names
 from shiftdesk.workflows.plan import Step
 
 LATEST = "latest"
 RUN_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_NAME = re.compile(r"[A-Za-z0-9_.-]{1,40}")
 
 
 def address(backend: Backend, workspace_id: str, name: str, run_id: str, child_id: str | None = None) -> Ref:
     """The address of a run, which need not exist. Only `latest` takes a read."""
-    ref = Ref(workspace_id, name, run_id, child_id or "")
-    if not (_NAME.fullmatch(name) and RUN_ID.fullmatch(run_id) and RUN_ID.fullmatch(child_id or "-")):
-        raise missing(Ref(workspace_id, name[:80], run_id[:80], ref.child[:80]))
+    ref = Ref(workspace_id, names.check(name), run_id, child_id or "")
+    if not (RUN_ID.fullmatch(run_id) and RUN_ID.fullmatch(child_id or "-")):
+        raise missing(Ref(workspace_id, name, run_id[:80], ref.child[:80]))
     if run_id != LATEST:
         return ref
     if (found := queues.latest_id(backend, workspace_id, name)) is None:

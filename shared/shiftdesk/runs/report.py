@@ -14,7 +14,8 @@ from shiftdesk.limits import KB
 from shiftdesk.runs import outputs
 from shiftdesk.runs.listing import Summary
 from shiftdesk.runs.reading import View
-from shiftdesk.runs.states import HANDLERS, MAIN, Item, StepState
+from shiftdesk.runs.states import HANDLERS, MAIN, Inputs, Item, StepState
+from shiftdesk.workflows import params
 from shiftdesk.workflows.plan import Step
 
 Json = dict[str, Any]
@@ -65,7 +66,7 @@ def run(view: View) -> Json:
         | present(
             logsUri=not run.parent and f"{run.ref.uri}/logs",
             attemptId=run.attempt_id,
-            params=params_text(view),
+            params=params_text(view.state.inputs, view.state.course.params),
             rootRun=run.parent and {"name": root.name, "dagRunId": root.id, "uri": root.uri},
             parentRun=run.parent and {"dagRunId": run.parent.child or root.id, "name": run.parent.name},
             handlers={step.name: _step(view, HANDLERS + step.name, step) for step in plan.handlers.values()},
@@ -94,7 +95,7 @@ def details(view: View, workspace: str) -> Json:
         **{step.name: _node(view, HANDLERS + step.name, step) for step in plan.handlers.values()},
         **present(
             queuedAt=when(run.queued_at),
-            params=params_text(view),
+            params=params_text(view.state.inputs, view.state.course.params),
             labels=list(run.labels),
             workspace=workspace,
             triggerType=run.trigger,
@@ -106,13 +107,10 @@ def details(view: View, workspace: str) -> Json:
     }
 
 
-def params_text(view: View) -> str:
-    """The run's parameters in the token form, which starts another run like it."""
-    inputs = view.state.inputs
-    values = view.state.course.params or inputs.params
-    if inputs.concealed:
-        values = values | dict.fromkeys(inputs.overridden, "*******")
-    return " ".join(("" if name.isdigit() else f"{name}=") + _token(value) for name, value in values.items())
+def params_text(inputs: Inputs, evaluated: dict[str, str] | None = None) -> str:
+    """A run's parameters in the token form, which starts another run like it."""
+    hidden = dict.fromkeys(inputs.overridden if inputs.concealed else (), "*******")
+    return " ".join(params.as_tokens((evaluated or inputs.params) | hidden))
 
 
 def progress(state: StepState | Item) -> Json:
@@ -189,8 +187,3 @@ def _outputs(view: View) -> Json:
         if (size := len(orjson.dumps({name: value}))) <= room:
             shown[name], room = value, room - size
     return shown
-
-
-def _token(value: str) -> str:
-    plain = value and not any(character.isspace() or character in '"=' for character in value)
-    return value if plain else orjson.dumps(value).decode()

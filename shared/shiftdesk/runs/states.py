@@ -155,7 +155,7 @@ class ChildResult:
 class Answer:
     """What people have said about a step."""
 
-    inputs: dict[str, Any] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)
     """Of the approval or the completed task."""
     pushbacks: tuple[dict[str, Any], ...] = ()
     """Each with its `iteration`, `by`, `at` and `inputs`."""

@@ -1,9 +1,9 @@
 """The tick, each minute: it tells the worker of every schedule and run whose time has come."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from shiftdesk import telemetry
 from shiftdesk.aws.functions import Event
@@ -11,27 +11,34 @@ from shiftdesk.aws.table import Key
 from shiftdesk.backend import Backend
 from shiftdesk.runs import store
 from shiftdesk.runs.lines import hint
+from shiftdesk.workflows import timetable
+
+T = TypeVar("T")
 
 _PER_MESSAGE = 10
 _PER_TICK = 20_000
 
 
 def handle(backend: Backend, event: Event) -> Event:
-    due = {
-        "Schedules": _hand_over(backend, "schedule", lambda keys: {"schedules": [list(key) for key in keys]}),
-        "Runs": _hand_over(backend, store.DUE, lambda keys: hint(*map(store.ref_of, keys))),
-    }
-    if any(due.values()):
-        telemetry.measure("tick", {f"Due{kind}": count for kind, count in due.items()})
-    return {kind.lower(): count for kind, count in due.items()}
+    schedules = _hand_over(
+        backend, timetable.due(backend), lambda workspace_id, names: {"workspace": workspace_id, "schedules": names}
+    )
+    rows = backend.table.query(store.DUE, index="due", high=backend.clock())
+    refs = (store.ref_of(Key.of(row)) for row in rows)
+    runs = _hand_over(backend, ((ref.workspace_id, ref) for ref in refs), lambda _, some: hint(*some))
+    if schedules or runs:
+        telemetry.measure("tick", {"DueSchedules": schedules, "DueRuns": runs})
+    return {"schedules": schedules, "runs": runs}
 
 
-def _hand_over(backend: Backend, kind: str, message: Callable[[list[Key]], dict[str, Any]]) -> int:
-    by_workspace: dict[str, list[Key]] = defaultdict(list)
-    for row in islice(backend.table.query(kind, index="due", high=backend.clock()), _PER_TICK):
-        by_workspace[row["pk"].split("#")[1]].append(Key.of(row))
+def _hand_over(
+    backend: Backend, due: Iterable[tuple[str, T]], message: Callable[[str, list[T]], dict[str, Any]]
+) -> int:
+    by_workspace: dict[str, list[T]] = defaultdict(list)
+    for workspace_id, what in islice(due, _PER_TICK):
+        by_workspace[workspace_id].append(what)
     # The shortest first, so that one workspace's backlog delays no other.
-    for workspace_id, keys in sorted(by_workspace.items(), key=lambda entry: len(entry[1])):
-        for start in range(0, len(keys), _PER_MESSAGE):
-            backend.runs_queue.send(workspace_id, message(keys[start : start + _PER_MESSAGE]))
+    for workspace_id, its in sorted(by_workspace.items(), key=lambda entry: len(entry[1])):
+        for start in range(0, len(its), _PER_MESSAGE):
+            backend.runs_queue.send(workspace_id, message(workspace_id, its[start : start + _PER_MESSAGE]))
     return sum(map(len, by_workspace.values()))

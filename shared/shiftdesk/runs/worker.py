@@ -33,7 +33,7 @@ def _handle_message(backend: Backend, message: dict[str, Any]) -> None:
     if "schedules" in message:
         from shiftdesk.runs import schedules
 
-        jobs = [partial(schedules.fire, backend, Key(*key)) for key in message["schedules"]]
+        jobs = [partial(schedules.fire, backend, message["workspace"], name) for name in message["schedules"]]
     else:
         jobs = [partial(_visit, backend, Ref(*ref), message.get("offer")) for ref in message["runs"]]
     for job in jobs:

@@ -1,0 +1,104 @@
+"""Making a run, whoever asks: a person, a schedule or a parent."""
+
+import secrets
+import string
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.backend import Backend
+from shiftdesk.errors import Conflict, TooLarge, Unavailable
+from shiftdesk.limits import KB
+from shiftdesk.runs import effects, listing, queues, states, transitions
+from shiftdesk.runs.model import Ref, Run
+from shiftdesk.runs.state import as_json
+from shiftdesk.runs.states import Inputs
+from shiftdesk.runs.store import Store, key_of
+from shiftdesk.workflows import params
+from shiftdesk.workflows.plan import Plan
+
+# Linux passes a process no variable over 128 KB, and DAG_PARAMS_JSON holds them all.
+PARAMS_BYTES = 120 * KB
+_DIGITS = string.digits + string.ascii_uppercase + string.ascii_lowercase
+
+
+class Taken(Conflict):
+    """A run with this id exists."""
+
+
+@dataclass(frozen=True)
+class Order:
+    plan: Plan
+    inputs: Inputs
+    run: Run
+
+
+def new_id(now: float) -> str:
+    """A version 7 UUID in base 62, so that ids sort by time."""
+    random = secrets.randbits(74)
+    return base62(int(now * 1000) << 80 | 7 << 76 | (random >> 62) << 64 | 2 << 62 | random % 2**62)
+
+
+def base62(number: int) -> str:
+    return "".join(_DIGITS[number // 62**place % 62] for place in reversed(range(22)))
+
+
+def bind(plan: Plan, overrides: params.Overrides, *, trusted: bool, declared_only: bool = False) -> Inputs:
+    bound = params.bind(plan, overrides, declared_only=declared_only)
+    if len(params.as_text(bound.values).encode()) > PARAMS_BYTES:
+        raise TooLarge(f"The parameters pass the limit of {PARAMS_BYTES // KB} KB.", field="params")
+    overridden = tuple(sorted(bound.overridden))
+    return Inputs(bound.values, overridden, () if trusted else overridden)
+
+
+def blank(ref: Ref, plan: Plan, now: float, delay: float = 0) -> Run:
+    """The header of a run that wants its first leg after `delay`."""
+    uid = secrets.token_hex(8)
+    return Run(
+        ref,
+        plan.name,
+        uid,
+        f"runs/{ref.workspace_id}/{uid}/",
+        now,
+        labels=plan.labels,
+        queue=plan.queue or plan.name,
+        chain=uid,
+        wake_at=now + delay,
+        check_at=now + delay + transitions.HINT_SECONDS,
+    )
+
+
+def submit(backend: Backend, workspace: Workspace, order: Order, *, singleton: bool = False) -> Run:
+    """Store a top-level run and set it going. Once its row is stored, it will run."""
+    run = replace(
+        order.run,
+        page=listing.page_for(backend, workspace, order.run.uid),
+        queue=queues.check_name(order.run.queue),
+        queued_at=order.run.created if order.run.enqueued else 0,
+    )
+    if singleton:
+        queues.reserve(backend, run)
+    try:
+        run = store(backend, replace(order, run=run))
+    except Taken:
+        if singleton:
+            queues.forget(backend, run)
+        raise
+    with suppress(Unavailable):
+        try:
+            queues.enter(backend, run, new=True)
+        except TooLarge:
+            backend.table.delete(key_of(run.ref))
+            backend.bucket.delete(stored.key for stored in backend.bucket.objects(run.prefix))
+            raise
+        effects.remind(backend, run)
+    return run
+
+
+def store(backend: Backend, order: Order) -> Run:
+    run = order.run
+    entries = {states.PLAN: order.plan.to_json().decode(), states.INPUTS: as_json(order.inputs)}
+    note = f"run {'enqueued' if run.enqueued else 'requested'} ({run.trigger})"
+    if (stored := backend.service(Store).create(run, entries, note)) is None:
+        raise Taken(f"{run.name!r} already has a run {run.id!r}. Use another id, or none.", field="dagRunId")
+    return stored

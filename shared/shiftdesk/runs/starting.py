@@ -1,0 +1,76 @@
+"""Starting or enqueueing a run on someone's behalf."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from shiftdesk.access.actor import Actor
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.backend import Backend
+from shiftdesk.errors import InsufficientScope, InvalidInput
+from shiftdesk.runs import commands, creation
+from shiftdesk.runs.creation import Order
+from shiftdesk.runs.model import Ref, Run
+from shiftdesk.runs.reading import LATEST, RUN_ID
+from shiftdesk.workflows import labels as labelling
+from shiftdesk.workflows.catalog import Catalog
+from shiftdesk.workflows.params import Overrides
+from shiftdesk.workflows.plan import Plan
+
+
+def start(
+    backend: Backend,
+    workspace: Workspace,
+    actor: Actor,
+    name: str,
+    *,
+    spec: str | None = None,
+    run_id: str | None = None,
+    params: Overrides = None,
+    labels: Sequence[str] = (),
+    singleton: bool = False,
+    enqueue: bool = False,
+    queue: str | None = None,
+    trigger: str = "manual",
+) -> Run:
+    """Run a stored workflow, or `spec` under that name. It returns at once, with the run `queued`.
+
+    With `enqueue` the run waits for a place in `queue`, or else in the workflow's own.
+    To wait for it, watch `store.key_of(run.ref)` from `run.signal`.
+    """
+    if run_id is not None and (run_id == LATEST or not RUN_ID.fullmatch(run_id)):
+        raise InvalidInput(
+            "A run id is 1 to 64 ASCII letters, digits, '_' or '-', other than 'latest'.", field="dagRunId"
+        )
+    plan = Catalog(backend, workspace).plan(name) if spec is None else _inline(backend, workspace, actor, name, spec)
+    if run_id and plan.fixed_run_id:
+        raise InvalidInput(f"{name!r} sets run_config.disable_run_id_edit. Give no run id.", field="dagRunId")
+    inputs = creation.bind(plan, params, trusted=actor.may_author, declared_only=not actor.may_author)
+    if inputs.untrusted:
+        from shiftdesk.steps import trust
+
+        trust.check_start(plan, {key: inputs.params[key] for key in inputs.untrusted})
+    now = backend.clock()
+    run = creation.blank(Ref(workspace.id, name, run_id or creation.new_id(now)), plan, now)
+    run = replace(
+        run,
+        trigger=trigger,
+        actor=actor.id,
+        labels=labelling.parse([*plan.labels, *labels], workspace.name),
+        enqueued=enqueue,
+        queue=queue or run.queue,
+    )
+    run = creation.submit(backend, workspace, Order(plan, inputs, run), singleton=singleton)
+    action = "dag_enqueue" if enqueue else "dag_execute"
+    return commands.record(backend, actor, action, run, inline=spec is not None or None)
+
+
+def _inline(backend: Backend, workspace: Workspace, actor: Actor, name: str, spec: str) -> Plan:
+    from shiftdesk.workflows.editor import Editor
+
+    if not actor.may_author:
+        raise InsufficientScope("Only someone who may author workflows can run an inline spec.", field="spec")
+    parsed = Editor(backend, workspace).validate(name, spec)
+    if parsed.plan is None:
+        message = f"The spec is not valid: {'; '.join(parsed.errors[:5])}"
+        raise InvalidInput(message, field="spec", errors=list(parsed.errors))
+    return parsed.plan
