@@ -86,11 +86,15 @@ class Attempt:
             self.io.stderr(f"{failure.message}\n".encode(errors="replace"))
             return failed(failure.message)
         outcome = execute(step, scope, self.io)
-        return Sleeping(outcome.wake_at, outcome.timed_out) if outcome.wake_at else self._ended(scope, outcome)
+        return (
+            Sleeping(outcome.wake_at, outcome.timed_out) if outcome.wake_at else self._ended(scope, outcome)
+        )
 
     def conclude(self, result: Conclusion) -> Ended:
         scope = self.open_scope()
-        outcome = conclude(self.step, scope, self.io, result.stdout, result.error, result.values, result.origin)
+        outcome = conclude(
+            self.step, scope, self.io, result.stdout, result.error, result.values, result.origin
+        )
         if result.timed_out:
             outputs = replace(outcome.outputs, exit_code=TIMEOUT_EXIT_CODE)
             outcome = replace(outcome, exit_code=TIMEOUT_EXIT_CODE, timed_out=True, outputs=outputs)
@@ -109,7 +113,9 @@ class Attempt:
         step, real = self.step, outcome.outputs.to_json()
         masked = scope.masker.value(real)
         produced = Produced(real, None if masked == real else masked)
-        ending = Ending(outcome.ok, outcome.exit_code, outcome.error, partial and outcome.ok, outcome.output_matched)
+        ending = Ending(
+            outcome.ok, outcome.exit_code, outcome.error, partial and outcome.ok, outcome.output_matched
+        )
         if outcome.timed_out or outcome.stopped:
             return Ended(ending, produced)
         try:

@@ -122,7 +122,10 @@ class Fan(ABC):
         failed = [item for item in self._items() if item.status not in GOOD]
         total = len(self._paths)
         summary = {"total": total, "succeeded": total - len(failed), "failed": len(failed)}
-        return summary, f"{len(failed)} of {total} {noun} failed; the first: {failed[0].error}" if failed else ""
+        return (
+            summary,
+            f"{len(failed)} of {total} {noun} failed; the first: {failed[0].error}" if failed else "",
+        )
 
 
 class ForeachFan(Fan):
@@ -160,7 +163,9 @@ class ForeachFan(Fan):
         ]
         collected = [item.outputs for item in items if item.status == "succeeded"]
         stdout = as_json({"summary": summary, "items": listed, "outputs": collected})
-        return Conclusion(stdout + "\n", error, origin=next((item.origin for item in items if item.origin), ""))
+        return Conclusion(
+            stdout + "\n", error, origin=next((item.origin for item in items if item.origin), "")
+        )
 
     def _attend(self, index: int) -> None:
         shared = self._shared
@@ -228,7 +233,10 @@ class ChildrenFan(Fan):
         if self._child.enqueue:
             return report | {"queue": item.queue, "status": "queued"}
         result = self._shared.state.child(item.child)
-        outputs = {"outputs": result.variables if result else {}, "outputValues": result.values if result else {}}
+        outputs = {
+            "outputs": result.variables if result else {},
+            "outputValues": result.values if result else {},
+        }
         return report | outputs | {"status": item.status}
 
     def _attend(self, index: int) -> None:
@@ -243,7 +251,9 @@ class ChildrenFan(Fan):
         if self._closed or index not in self._going:
             return
         try:
-            started = self._shared.link.call("start_child", item=self._paths[index], **self._item(index).value)
+            started = self._shared.link.call(
+                "start_child", item=self._paths[index], **self._item(index).value
+            )
         except ShiftdeskError as refusal:
             self._end(index, "failed", error=self._shared.masker.text(refusal.message))
             return
@@ -259,8 +269,12 @@ class ChildrenFan(Fan):
         if self._closed or index not in self._going or result is None:
             return
         if result.status in ENDED:
-            error = f"child run {item.child} of {item.key!r} {result.status}: {result.error}".removesuffix(": ")
-            self._end(index, result.status, error="" if result.status in GOOD else self._shared.masker.text(error))
+            error = f"child run {item.child} of {item.key!r} {result.status}: {result.error}".removesuffix(
+                ": "
+            )
+            self._end(
+                index, result.status, error="" if result.status in GOOD else self._shared.masker.text(error)
+            )
         else:
             self._set_waiting(index, result.status == "waiting")
 

@@ -128,7 +128,6 @@ class Flow:
         self.fill()
 
 
-
 class Task:
     """One unfinished step."""
 
@@ -200,7 +199,9 @@ class Task:
     def _run(self, job: Callable[[Attempt], Result]) -> None:
         self._rest()
         shared, sinks = self._shared, self._shared.logs.open(self._path)
-        io = Io(sinks[0].write, sinks[1].write, self._cancel, ControlServices(shared.link), shared.linger_seconds)
+        io = Io(
+            sinks[0].write, sinks[1].write, self._cancel, ControlServices(shared.link), shared.linger_seconds
+        )
 
         def open_scope() -> Scope:
             files = zip(STREAMS, sinks, strict=True)
@@ -233,7 +234,9 @@ class Task:
                 self.resume()
             case Fanned(items):
                 for index, item in enumerate(items):
-                    self._shared.state.put(states.ITEM + states.item_path(self._path, state.serial, index), item)
+                    self._shared.state.put(
+                        states.ITEM + states.item_path(self._path, state.serial, index), item
+                    )
                 due = now + self._step.timeout_sec if self._step.timeout_sec else 0
                 self._set(replace(state, phase="fanned", items=len(items), due=due, error=""))
                 self.resume()
@@ -275,7 +278,9 @@ class Task:
             assert step.child
             self._fan = ChildrenFan(shared, self._path, self._on_fan, step.child)
         if self.state.due:
-            self._timer = self._loop.at(self.state.due, partial(self._fan.abort, self._timeout().error, False))
+            self._timer = self._loop.at(
+                self.state.due, partial(self._fan.abort, self._timeout().error, False)
+            )
         self._fan.open(self._flow.aborted)
 
     def _on_fan(self, fan: Fan) -> None:

@@ -50,7 +50,9 @@ class Leg:
         self._loop = loop = Loop(tools.clock, tools.clock() + event["leg_seconds"])
         logs = Logs(directory, state, link, loop.interrupt)
         self._setup = Setup(run, state, link, directory)
-        self._shared = Shared(state, loop, link, logs, self._setup.masker, tools.execute, tools.linger_seconds)
+        self._shared = Shared(
+            state, loop, link, logs, self._setup.masker, tools.execute, tools.linger_seconds
+        )
         self._reporter = Reporter(run, state, link, logs, directory)
         self._stages = Stages(run, state)
         self._stage = ""
@@ -59,7 +61,9 @@ class Leg:
         self._polled = tools.clock()
 
     def run(self) -> None:
-        (self._directory / "scheduler.log").write_text("".join(f"{line}\n" for line in journal.lines(self._state)))
+        (self._directory / "scheduler.log").write_text(
+            "".join(f"{line}\n" for line in journal.lines(self._state))
+        )
         if self._setup.error and self._stages.work().status == "running":
             self._halt("error", self._setup.error)
         self._heed_stop()
@@ -115,7 +119,9 @@ class Leg:
         status = "waiting" if stage == "wait" else self._stages.work().status
         scope = scope.with_upstream(seen).with_context({"run.status": status})
         if stage == "wait":
-            scope = scope.after(Outputs(variables={"DAG_WAITING_STEPS": ",".join(steps.graph.named({"waiting"}))}))
+            scope = scope.after(
+                Outputs(variables={"DAG_WAITING_STEPS": ",".join(steps.graph.named({"waiting"}))})
+            )
         return Flow(shared, Results(self._stages.graphs[stage], self._state, shared.logs, seen), scope)
 
     def _begin(self) -> None:
@@ -143,7 +149,13 @@ class Leg:
                 shared.overrun = f"the step outlasted its leg, whose limit is {self._limit_seconds:g} s"
                 self._cut_short()
             news_due = self._polled + _POLL_SECONDS
-            if loop.after_commit or self._state.changed or self._reporter.holds_files or shared.logs.urgent or now >= news_due:
+            if (
+                loop.after_commit
+                or self._state.changed
+                or self._reporter.holds_files
+                or shared.logs.urgent
+                or now >= news_due
+            ):
                 self._commit()
                 continue
             if finished := loop.wait(min(news_due, loop.next_due or math.inf) - now):
@@ -156,7 +168,11 @@ class Leg:
 
     def _worth_staying(self) -> bool:
         due = self._loop.next_due
-        return not self._loop.draining and due is not None and due - self._loop.clock() <= self._shared.linger_seconds
+        return (
+            not self._loop.draining
+            and due is not None
+            and due - self._loop.clock() <= self._shared.linger_seconds
+        )
 
     def _commit(self) -> None:
         news = self._reporter.commit()

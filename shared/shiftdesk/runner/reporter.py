@@ -52,7 +52,7 @@ class Reporter:
         return ""
 
     def commit(self, *, last: bool = False, wake_at: float | None = None) -> Entries:
-        """Store all that has changed. Returns the entries that others have changed, which the state now has."""
+        """Store all that has changed. Returns what others have changed, which the state now has."""
         pieces, complete = self._logs.collect()
         while not complete:
             self._send(pieces)

@@ -17,7 +17,9 @@ class ControlServices:
 
     def state_put(self, space: str, key: str, value: Any, expected_version: int | None) -> int:
         stamp = secrets.token_hex(8)
-        return int(self._state("put", space, key, value=value, expected_version=expected_version, stamp=stamp))
+        return int(
+            self._state("put", space, key, value=value, expected_version=expected_version, stamp=stamp)
+        )
 
     def state_delete(self, space: str, key: str) -> bool:
         return bool(self._state("delete", space, key))

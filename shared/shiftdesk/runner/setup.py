@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from shiftdesk.clock import rfc3339
+from shiftdesk.errors import InvalidInput
 from shiftdesk.runner.link import Link
 from shiftdesk.runs.model import Run
 from shiftdesk.runs.state import State
@@ -14,6 +15,7 @@ from shiftdesk.steps.failures import StepFailed
 from shiftdesk.steps.masking import Masker
 from shiftdesk.steps.run_scope import RunInputs
 from shiftdesk.steps.scope import Scope
+from shiftdesk.workflows import params
 
 
 class Setup:
@@ -22,10 +24,20 @@ class Setup:
         stored = link.call("secrets") if plan.secrets else {}
         secrets = {secret.name: stored[secret.key] for secret in plan.secrets if secret.key in stored}
         lacking = [secret.key for secret in plan.secrets if secret.key not in stored]
-        self.error = f"the workspace has no secret {lacking[0]!r}; set it with `shiftdesk secret set`" if lacking else ""
+        self.error = (
+            f"the workspace has no secret {lacking[0]!r}; set it with `shiftdesk secret set`"
+            if lacking
+            else ""
+        )
         self.masker = Masker(secrets.values())
         self._inputs = RunInputs(
-            plan, inputs.params, _context(run, directory), directory, inputs.overridden, inputs.untrusted, secrets
+            plan,
+            inputs.params,
+            _context(run, plan.own_name or plan.name, directory),
+            directory,
+            inputs.overridden,
+            inputs.untrusted,
+            secrets,
         )
 
     @property
@@ -39,11 +51,14 @@ class Setup:
         try:
             if course.prepared is None:
                 prepared = run_scope.prepare(self._inputs, cancel)
+                for key, param in params.by_key(self._inputs.plan.params).items():
+                    if param.eval and key in prepared["params"]:
+                        prepared["params"][key] = params.check(param, prepared["params"][key])
                 course = replace(course, prepared=prepared, params=self.masker.value(prepared["params"]))
             preconditions = self._inputs.plan.preconditions
             if preconditions and (reason := conditions.unmet(preconditions, self.scope(course), cancel)):
                 return replace(course, halt="unmet", error=reason)
-        except StepFailed as failure:
+        except (StepFailed, InvalidInput) as failure:
             return replace(course, halt="error", error=self.masker.text(failure.message))
         return replace(course, begun=True)
 
@@ -56,8 +71,9 @@ class Setup:
         return run_scope.open_scope(self._inputs, prepared)
 
 
-def _context(run: Run, directory: Path) -> dict[str, str]:
+def _context(run: Run, name: str, directory: Path) -> dict[str, str]:
     context = {
+        "dag.name": name,
         "run.id": run.id,
         "attempt.id": run.attempt_id,
         "attempt.started_at": rfc3339(run.started),

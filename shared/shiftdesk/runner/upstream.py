@@ -30,7 +30,9 @@ class Results:
 
     def refresh(self, name: str) -> None:
         bit = self.graph.shape.bits[name]
-        self.exported = self.exported | bit if self.of(self.graph.shape.steps[name]).exported else self.exported & ~bit
+        self.exported = (
+            self.exported | bit if self.of(self.graph.shape.steps[name]).exported else self.exported & ~bit
+        )
 
     def of(self, step: Step) -> Outputs:
         path = self.graph.place + step.name

@@ -52,9 +52,15 @@ def start(backend: Backend, parent: Run, request: Request) -> dict[str, str]:
             run = replace(run, enqueued=True, queue=request.queue or run.queue)
             creation.submit(backend, workspace, Order(plan, inputs, run))
         else:
-            run = replace(run, parent=Parent(parent.name, parent.ref.child), prefix=f"{parent.prefix}{run.uid}/")
+            run = replace(
+                run, parent=Parent(parent.name, parent.ref.child), prefix=f"{parent.prefix}{run.uid}/"
+            )
             effects.remind(backend, creation.store(backend, Order(plan, inputs, run)))
-    return {"child": child_id, "params": report.params_text(inputs), "queue": run.queue if request.enqueue else ""}
+    return {
+        "child": child_id,
+        "params": report.params_text(inputs),
+        "queue": run.queue if request.enqueue else "",
+    }
 
 
 def stop(backend: Backend, parent: Run, request: Request) -> None:

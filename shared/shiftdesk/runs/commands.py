@@ -1,5 +1,7 @@
 """Retrying and stopping a run."""
 
+from typing import Any
+
 from shiftdesk.access import audit
 from shiftdesk.access.actor import Actor
 from shiftdesk.backend import Backend
@@ -21,7 +23,9 @@ def retry(
 
     def apply(draft: Draft) -> None:
         if not draft.run.ended:
-            raise Conflict(f"The run is {draft.run.status}, so it cannot be retried. Wait for it, or stop it.")
+            raise Conflict(
+                f"The run is {draft.run.status}, so it cannot be retried. Wait for it, or stop it."
+            )
         steps = [(MAIN + step.name, step) for step in draft.state.plan.steps]
         name = None if step_name is None else reading.find(steps, step_name, "stepName")[1].name
         transitions.begin_attempt(draft, name, downstream=downstream)
@@ -55,7 +59,7 @@ def request_stop(backend: Backend, ref: Ref, by: str) -> Run:
     return effects.change(backend, ref, apply)
 
 
-def record(backend: Backend, actor: Actor, action: str, run: Run, **fields: object) -> Run:
+def record(backend: Backend, actor: Actor, action: str, run: Run, **fields: Any) -> Run:
     resource = f"{run.ref.name}/{run.ref.id}"
     audit.record(
         backend, run.ref.workspace_id, actor, action, resource_type="dag_run", resource_id=resource, **fields

@@ -39,7 +39,9 @@ def file_store(backend: Backend, run: Run) -> FileStore:
 
 def record(backend: Backend, draft: Draft, lease: Lease, commit: Commit) -> None:
     run = draft.run
-    if commit.sequence <= lease.sequence or not (commit.entries or commit.logs or commit.files or commit.last):
+    if commit.sequence <= lease.sequence or not (
+        commit.entries or commit.logs or commit.files or commit.last
+    ):
         return
     if run.stored_bytes + sum(size for _, size in run.segments) > STATE_BYTES:
         raise TooLarge(f"The run's outputs and step states pass the limit of {STATE_BYTES // MB} MB.")
@@ -51,7 +53,11 @@ def record(backend: Backend, draft: Draft, lease: Lease, commit: Commit) -> None
     for path, pieces in commit.logs.items():
         if states.LOG + path not in news:
             known = draft.state.logs(path)
-            added = {name: logs.append(known.get(name), pieces[name]) for name in ("stdout", "stderr") if name in pieces}
+            added = {
+                name: logs.append(known.get(name), pieces[name])
+                for name in ("stdout", "stderr")
+                if name in pieces
+            }
             entries[states.LOG + path] = known | added
     manifests = {
         name: file_store(backend, run).apply(run.manifests.get(name), commit.files[name])
@@ -77,7 +83,7 @@ def _check(draft: Draft, entries: dict[str, Any]) -> None:
         kind = Course if key == states.COURSE else _WRITABLE.get(f"{prefix}/")
         if kind is None:
             raise Forbidden("A runner reports only the steps of its run.")
-        reported = shapes.checked(kind, value)
+        reported: object = shapes.checked(kind, value)
         if isinstance(reported, StepState):
             _check_step(draft.state.step(path) if path in gated else None, reported)
 

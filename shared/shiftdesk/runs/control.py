@@ -79,7 +79,9 @@ class _Leg:
     def answer(self) -> Any:
         operation, arguments = self._call.operation, self._call.arguments
         if self._call.uploaded:
-            arguments = orjson.loads(self._backend.bucket.get(f"{self._change().prefix}calls/{self._digest(self._call.uploaded)}"))
+            arguments = orjson.loads(
+                self._backend.bucket.get(f"{self._change().prefix}calls/{self._digest(self._call.uploaded)}")
+            )
         if operation == "commit":
             return self._commit(shapes.checked(Commit, arguments))
         if operation == "fail":
@@ -91,9 +93,13 @@ class _Leg:
             from shiftdesk.runs import children
 
             request = shapes.checked(children.Request, arguments)
-            return (children.start if operation == "start_child" else children.stop)(self._backend, run, request)
+            return (children.start if operation == "start_child" else children.stop)(
+                self._backend, run, request
+            )
         if operation == "state":
-            return memory.perform(self._backend, run.ref.workspace_id, shapes.checked(memory.Request, arguments))
+            return memory.perform(
+                self._backend, run.ref.workspace_id, shapes.checked(memory.Request, arguments)
+            )
         return self._look_up(run, operation, shapes.checked(Query, arguments))
 
     def _change(self, apply: Callable[[Draft, Lease], None] | None = None) -> Run:
@@ -127,7 +133,9 @@ class _Leg:
             case "renew":
                 return None
             case "secrets":
-                return secrets.resolve(backend, run.ref.workspace_id, {each.key for each in state.plan.secrets})
+                return secrets.resolve(
+                    backend, run.ref.workspace_id, {each.key for each in state.plan.secrets}
+                )
             case "object":
                 key = f"{run.prefix}state/{self._digest(query.name.removeprefix('state/'))}"
                 if dict(run.segments).get(query.name, _INLINE_OBJECT_BYTES) < _INLINE_OBJECT_BYTES:
@@ -142,7 +150,9 @@ class _Leg:
                 return commits.file_store(backend, run).upload_forms(query.sizes)
             case "call_form":
                 if sum(query.sizes.values()) > _UPLOADED_BYTES:
-                    raise TooLarge(f"The steps' results pass the limit of {_UPLOADED_BYTES // MB} MB at once.")
+                    raise TooLarge(
+                        f"The steps' results pass the limit of {_UPLOADED_BYTES // MB} MB at once."
+                    )
                 return FileStore(backend, f"{run.prefix}calls/").upload_forms(query.sizes)
         raise InvalidInput("No such operation.")
 

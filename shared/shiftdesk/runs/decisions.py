@@ -52,7 +52,9 @@ def decide(
         nonlocal action
         if attempt_id and attempt_id != draft.run.attempt_id:
             raise Conflict("The run has a newer attempt. Read it again.", attemptId=draft.run.attempt_id)
-        path, step = reading.find([(MAIN + step.name, step) for step in draft.state.plan.steps], step_name, "stepName")
+        path, step = reading.find(
+            [(MAIN + step.name, step) for step in draft.state.plan.steps], step_name, "stepName"
+        )
         if step.human_task and decision == "approve":
             action = "dag_human_task_complete"
             _complete(draft, actor, step, step.human_task, given)
@@ -95,7 +97,9 @@ def _checked(gate: Approval, inputs: dict[str, Any], actor: Actor) -> dict[str, 
         # An input becomes a variable, and a variable such as PATH decides what runs.
         if name not in gate.input and (gate.input or not actor.may_author or not _VARIABLE.fullmatch(name)):
             accepted = ", ".join(gate.input) or "none"
-            raise InvalidInput(f"The step has no input {name[:80]!r}. It declares: {accepted}.", field="inputs")
+            raise InvalidInput(
+                f"The step has no input {name[:80]!r}. It declares: {accepted}.", field="inputs"
+            )
         if not isinstance(value, str) or "\0" in value:
             raise InvalidInput(f"Input {name!r} must be a string, without NUL.", field="inputs")
     if lacking := [name for name in gate.required if not inputs.get(name, "").strip()]:
@@ -119,7 +123,9 @@ def _complete(draft: Draft, actor: Actor, step: Step, task: HumanTask, given: di
 
 def _succeed(draft: Draft, actor: Actor, path: str, inputs: dict[str, Any]) -> None:
     answer = draft.state.answer(path)
-    draft.state.put(states.ANSWER + path, replace(answer, inputs=inputs, origin=answer.origin or _origin(actor, inputs)))
+    draft.state.put(
+        states.ANSWER + path, replace(answer, inputs=inputs, origin=answer.origin or _origin(actor, inputs))
+    )
     draft.state.put_step(path, policies.end(draft.state.step(path), "succeeded", draft.now))
     draft.notes.append(f"step {path.removeprefix(MAIN)!r} was approved by {actor.id}")
 
@@ -130,7 +136,10 @@ def _push_back(draft: Draft, actor: Actor, step: Step, rewind_to: str, inputs: d
     iteration = answer.pushbacks[-1]["iteration"] + 1 if answer.pushbacks else 1
     pushback = {"iteration": iteration, "by": actor.id, "at": rfc3339(draft.now), "inputs": inputs}
     pushbacks = (*answer.pushbacks[1 - _KEPT_PUSHBACKS :], pushback)
-    state.put(states.ANSWER + path, replace(answer, pushbacks=pushbacks, origin=answer.origin or _origin(actor, inputs)))
+    state.put(
+        states.ANSWER + path,
+        replace(answer, pushbacks=pushbacks, origin=answer.origin or _origin(actor, inputs)),
+    )
     paths = [MAIN + name for name in Shape(state.plan.steps).with_downstream([rewind_to or step.name])]
     for again in paths:
         state.put(states.ANSWER + again, replace(state.answer(again), pushed_by=step.name))

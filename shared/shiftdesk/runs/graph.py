@@ -27,7 +27,9 @@ class Shape:
     @cached_property
     def order(self) -> list[str]:
         """Names, each after all that it depends on."""
-        return list(TopologicalSorter({name: step.depends for name, step in self.steps.items()}).static_order())
+        return list(
+            TopologicalSorter({name: step.depends for name, step in self.steps.items()}).static_order()
+        )
 
     @cached_property
     def bits(self) -> dict[str, int]:
@@ -126,5 +128,7 @@ class Graph:
 
     def first_error(self) -> str:
         for name in self.named({"failed", "rejected"}):
-            return f"step {name!r} {self[name].status}" + (f": {self[name].error}" if self[name].error else "")
+            return f"step {name!r} {self[name].status}" + (
+                f": {self[name].error}" if self[name].error else ""
+            )
         return ""

@@ -64,7 +64,9 @@ def newest(
     matches = _matcher(wanted)
     found: list[Summary] = []
     size = limit + 1 if wanted == Filter(since=wanted.since, until=wanted.until) else None
-    for examined, (page, row) in enumerate(_rows(backend, workspace_id, wanted, position, lambda: size and size - len(found))):
+    for examined, (page, row) in enumerate(
+        _rows(backend, workspace_id, wanted, position, lambda: size and size - len(found))
+    ):
         summary = orjson.loads(row["summary"])
         matched = matches(summary)
         if examined == _MOST_EXAMINED or (matched and len(found) == limit):
@@ -88,7 +90,9 @@ def _rows(
     for page in _pages(backend, workspace_id, position[0] if position else high):
         upper = position[1] if position and page == position[0] else high
         partition = page_partition(workspace_id, page)
-        rows = backend.table.query(partition, index="list", low=low, high=upper, descending=True, page=needed())
+        rows = backend.table.query(
+            partition, index="list", low=low, high=upper, descending=True, page=needed()
+        )
         yield from ((page, row) for row in rows)
         if wanted.since is not None and float(page) + _OVERLAP_SECONDS < wanted.since:
             return

@@ -49,7 +49,9 @@ def latest_id(backend: Backend, workspace_id: str, name: str) -> str | None:
 def latest(backend: Backend, workspace_id: str, names: Iterable[str]) -> dict[str, dict[str, Any]]:
     """The `Run.summary` of each workflow's newest run, in two round trips for a hundred."""
     rows = backend.table.get_many([_key(workspace_id, name) for name in names], "latest", "latest_summary")
-    found = {key.sk: orjson.loads(row["latest_summary"]) for key, row in rows.items() if "latest_summary" in row}
+    found = {
+        key.sk: orjson.loads(row["latest_summary"]) for key, row in rows.items() if "latest_summary" in row
+    }
     unsettled = [
         Ref(workspace_id, key.sk, row["latest"])
         for key, row in rows.items()
@@ -92,7 +94,9 @@ def enter(backend: Backend, run: Run, *, new: bool = False) -> None:
     expression = "SET " + ", ".join([*sets, become_latest] if new else sets)
     row = _update(backend, own, expression, room, most=MAX_LIVE_RUNS, **values)
     if row is None:
-        raise TooLarge(f"{run.name!r} has its limit of {MAX_LIVE_RUNS} runs queued or running. Wait for some.")
+        raise TooLarge(
+            f"{run.name!r} has its limit of {MAX_LIVE_RUNS} runs queued or running. Wait for some."
+        )
     if row.get("latest_rank", "") < values["rank"]:
         with suppress(ConditionFailed):
             backend.table.update(own, f"SET {become_latest}", where=_NOT_OLDER, **values)

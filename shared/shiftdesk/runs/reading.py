@@ -91,7 +91,9 @@ class View:
 
     @staticmethod
     def body(item_path: str, step: Step) -> list[tuple[str, Step]]:
-        return [(f"{item_path}/{inner.name}", inner) for inner in (step.foreach.steps if step.foreach else ())]
+        return [
+            (f"{item_path}/{inner.name}", inner) for inner in (step.foreach.steps if step.foreach else ())
+        ]
 
 
 def find(steps: list[tuple[str, Step]], name: str, field: str) -> tuple[str, Step]:

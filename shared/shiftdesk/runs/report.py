@@ -171,7 +171,9 @@ def _sub_runs(view: View, path: str, step: Step) -> list[Json]:
     return [
         {
             "dagRunId": child.child,
-            "uri": uris.run(child.key, child.child) if step.child.enqueue else view.run.ref.member(child.child).uri,
+            "uri": uris.run(child.key, child.child)
+            if step.child.enqueue
+            else view.run.ref.member(child.child).uri,
             "dagName": child.key,
             **present(params=child.params[:200]),
         }

@@ -92,4 +92,6 @@ class _Firing:
         return self._store.read(Ref(self._workspace.id, self._plan.name, run_id)) if run_id else None
 
     def _ref(self, moment: int) -> Ref:
-        return Ref(self._workspace.id, self._plan.name, time.strftime("slot-%Y%m%dT%H%MZ", time.gmtime(moment)))
+        return Ref(
+            self._workspace.id, self._plan.name, time.strftime("slot-%Y%m%dT%H%MZ", time.gmtime(moment))
+        )

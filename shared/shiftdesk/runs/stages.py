@@ -74,7 +74,9 @@ class Stages:
         status = self.graphs["steps"].status()
         if status == "running":
             return Standing(status, "steps")
-        return Standing(status, error=self.graphs["steps"].first_error() if status in ("failed", "rejected") else "")
+        return Standing(
+            status, error=self.graphs["steps"].first_error() if status in ("failed", "rejected") else ""
+        )
 
     def _done(self, event: str) -> bool:
         return bool(self.graphs[event].named(ENDED))

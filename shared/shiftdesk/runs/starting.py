@@ -41,7 +41,11 @@ def start(
         raise InvalidInput(
             "A run id is 1 to 64 ASCII letters, digits, '_' or '-', other than 'latest'.", field="dagRunId"
         )
-    plan = Catalog(backend, workspace).plan(name) if spec is None else _inline(backend, workspace, actor, name, spec)
+    plan = (
+        Catalog(backend, workspace).plan(name)
+        if spec is None
+        else _inline(backend, workspace, actor, name, spec)
+    )
     if run_id and plan.fixed_run_id:
         raise InvalidInput(f"{name!r} sets run_config.disable_run_id_edit. Give no run id.", field="dagRunId")
     inputs = creation.bind(plan, params, trusted=actor.may_author, declared_only=not actor.may_author)

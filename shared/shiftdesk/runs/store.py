@@ -64,10 +64,6 @@ class Draft:
         """Entries from the live leg."""
 
     @cached_property
-    def summaries(self, refs: Iterable[Ref]) -> list[dict[str, Any]]:
-        rows = self._backend.table.get_many(map(key_of, refs), "summary").values()
-        return [orjson.loads(row["summary"]) for row in rows if "summary" in row]
-
     def state(self) -> State:
         """What is put here is stored with the header, and is news to a live leg."""
         return self._store.state(self.before)
@@ -95,6 +91,10 @@ class Store:
         if run is None or run.expiring:
             raise missing(ref)
         return run
+
+    def summaries(self, refs: Iterable[Ref]) -> list[dict[str, Any]]:
+        rows = self._backend.table.get_many(map(key_of, refs), "summary").values()
+        return [orjson.loads(row["summary"]) for row in rows if "summary" in row]
 
     def summaries(self, refs: Iterable[Ref]) -> list[dict[str, Any]]:
         rows = self._backend.table.get_many(map(key_of, refs), "summary").values()

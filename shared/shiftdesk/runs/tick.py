@@ -21,7 +21,9 @@ _PER_TICK = 20_000
 
 def handle(backend: Backend, event: Event) -> Event:
     schedules = _hand_over(
-        backend, timetable.due(backend), lambda workspace_id, names: {"workspace": workspace_id, "schedules": names}
+        backend,
+        timetable.due(backend),
+        lambda workspace_id, names: {"workspace": workspace_id, "schedules": names},
     )
     rows = backend.table.query(store.DUE, index="due", high=backend.clock())
     refs = (store.ref_of(Key.of(row)) for row in rows)

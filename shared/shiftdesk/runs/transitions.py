@@ -91,7 +91,7 @@ def lose_leg(draft: Draft) -> None:
     draft.set(lease=None, news={}, lost_legs=draft.run.lost_legs + 1)
     draft.notes.append(f"leg {draft.run.legs} was lost")
     if draft.run.lost_legs < _MAX_LOST_LEGS:
-        sleep(draft, draft.now + 2 ** draft.before.lost_legs - 1)
+        sleep(draft, draft.now + 2**draft.before.lost_legs - 1)
     else:
         abandon(draft, f"runner lost {_MAX_LOST_LEGS} times in a row")
 

@@ -113,14 +113,26 @@ def _dispatch(backend: Backend, run: Run, overdue: bool) -> None:
     # A suspended workspace can still stop its runs.
     halted = workspace.suspended and not run.stop_at
     if not admitted or halted or not capacity.acquire(backend, workspace, run):
-        _postpone(backend, run, admitted=admitted, overdue=overdue, longest=MINUTE if halted else transitions.LONGEST_REST)
+        _postpone(
+            backend,
+            run,
+            admitted=admitted,
+            overdue=overdue,
+            longest=MINUTE if halted else transitions.LONGEST_REST,
+        )
         return
     token = tokens.issue(run.ref)
 
     def lease(draft: Draft) -> None:
         now = draft.run
         if (now.legs, now.signal) == (run.legs, run.signal):
-            draft.set(status="running", started=now.started or draft.now, legs=now.legs + 1, admitted=True, wake_at=None)
+            draft.set(
+                status="running",
+                started=now.started or draft.now,
+                legs=now.legs + 1,
+                admitted=True,
+                wake_at=None,
+            )
             draft.notes.append(f"leg {now.legs + 1} began")
             tokens.grant(draft, token)
 
