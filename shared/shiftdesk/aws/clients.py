@@ -23,7 +23,8 @@ _COMMON: dict[str, Any] = {
 _BY_SERVICE: dict[str, dict[str, Any]] = {
     # A retried invoke could repeat a tool call or start a second runner.
     "lambda": {"retries": {"total_max_attempts": 1}, "read_timeout": 900},
-    "s3": {"signature_version": "s3v4", "read_timeout": 30},
+    # Virtual addressing presigns the regional host; the global one redirects, which breaks the signature.
+    "s3": {"signature_version": "s3v4", "read_timeout": 30, "s3": {"addressing_style": "virtual"}},
     "sqs": {"read_timeout": 30},
 }
 
