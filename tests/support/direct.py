@@ -20,10 +20,10 @@ def event(key, method=None, params=None, session=None):
     return {"headers": headers, "body": body}
 
 
-def invoke(backend, key, method, params=None, session=None):
+def invoke(backend, key, method, params=None, session=None, **extra):
     """The function's reply, with its body parsed."""
     handle = import_module(f"shiftdesk.mcp.methods.{method.replace('/', '_')}").handle
-    reply = handle(backend, event(key, method, params, session))
+    reply = handle(backend, event(key, method, params, session) | extra)
     return reply | {"body": json.loads(reply["body"] or "null")}
 
 

@@ -6,6 +6,7 @@ import json
 import secrets
 
 import httpx
+from mcp_types.methods import SERVER_RESULTS, validate_server_result
 
 from shiftdesk.access import keys, workspaces
 from shiftdesk.access.actor import OPERATOR
@@ -64,8 +65,11 @@ class Mcp:
         return http.post(self.url, **self.build(method, params))
 
     def result(self, method, params=None):
+        """The result, checked against the wire types of this client's revision."""
         reply = self.send(method, params).json()
         assert "result" in reply, reply
+        if (method, self.version) in SERVER_RESULTS and reply["result"].get("resultType") != "task":
+            validate_server_result(method, self.version, reply["result"])
         return reply["result"]
 
     def error(self, method, params=None):

@@ -13,6 +13,7 @@ from shiftdesk.mcp.tools.dagu_fields import ALIASES
 SCHEME = "dagu://"
 JSON = "application/json"
 MARKDOWN = "text/markdown"
+YAML = "application/yaml"
 
 
 class Shape(NamedTuple):
@@ -47,7 +48,7 @@ SHAPES = (
     Shape("reference", "dagu_references", "references", "The reference texts"),
     Shape("reference/{topic}", "dagu_reference", "reference", "A reference text", MARKDOWN),
     Shape("dags", "dags", "dags", "The workflows"),
-    Shape("dags/{name}/spec", "dag_spec", "dag_spec", "A workflow's YAML", "application/yaml"),
+    Shape("dags/{name}/spec", "dag_spec", "dag_spec", "A workflow's YAML", YAML),
     Shape("wiki", "wiki", "wiki", "The wiki pages of all of this key's workspaces"),
     Shape("wiki/{workspace}", "workspace_wiki", "wiki", "The wiki pages of one workspace"),
     Shape("wiki/{workspace}/{path}", "wiki_page", "wiki_page", "A wiki page", MARKDOWN),

@@ -15,6 +15,9 @@ from shiftdesk.mcp.http import Request, Response
 from shiftdesk.mcp.sessions import Session, Sessions
 from shiftdesk.mcp.wire import Json, RpcError
 
+# API Gateway ends a buffered call at 29 seconds.
+_BUFFERED_WAIT_SECONDS = 24
+
 
 @dataclass
 class Call:
@@ -53,6 +56,12 @@ class Call:
     def workspace(self) -> Workspace:
         """Costs a read, unless spending the quota has set it."""
         return workspaces.get(self.backend, self.member.id)
+
+    def patience(self, seconds: float) -> float:
+        """How long this request can wait, when it asks for `seconds`. Only the front waits."""
+        if not self.request.via_front:
+            return 0
+        return seconds if self.backend.settings.streaming else min(seconds, _BUFFERED_WAIT_SECONDS)
 
     def text(self, name: str) -> str:
         """A required string among the params."""

@@ -10,7 +10,7 @@ from shiftdesk.errors import InvalidInput, NotFound
 from shiftdesk.mcp import addresses, wire
 from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.wire import Json
-from shiftdesk.runs import locate
+from shiftdesk.runs import reading, store
 from shiftdesk.watch import Watch
 
 MAX_SUBSCRIPTIONS = 100
@@ -80,9 +80,8 @@ def _watched_row(call: Call, uri: str) -> Key | None:
     try:
         address = addresses.parse(uri)
         if address.target in ("run", "run_logs") and "subRunId" not in address.fields:
-            return locate.row_key(
-                call.backend, call.member.id, address.fields["name"], address.fields["dagRunId"]
-            )
+            name, run_id = address.fields["name"], address.fields["dagRunId"]
+            return store.key_of(reading.address(call.backend, call.member.id, name, run_id))
     except (InvalidInput, NotFound):
         pass
     return None

@@ -1,0 +1,13 @@
+"""Refusing a malformed name or id as bad input, before it is looked for."""
+
+from shiftdesk.errors import InvalidInput
+from shiftdesk.mcp.wire import Json
+from shiftdesk.runs.reading import RUN_ID
+from shiftdesk.workflows import names
+
+
+def check_names(fields: Json) -> None:
+    names.check(fields["name"])
+    for field in ("dagRunId", "subRunId", "subDAGRunId"):
+        if field in fields and not RUN_ID.fullmatch(fields[field]):
+            raise InvalidInput(f"{field} has 1 to 64 ASCII letters, digits, '_' or '-'.", field=field)
