@@ -64,7 +64,8 @@ def test_a_wait_spends_one_request_and_one_call(server, mcp):
 def test_a_wait_ends_at_an_approval_and_a_retry_waits_for_the_new_attempt(mcp):
     mcp.store(
         "gate",
-        "steps:\n  - {id: ask, run: echo hi, approval: {prompt: OK}}\n  - {id: flaky, depends: ask, run: 'test -e f || { touch f; exit 1; }'}\n",
+        "steps:\n  - {id: ask, run: echo hi, approval: {prompt: OK}}\n"
+        "  - {id: flaky, depends: ask, run: 'test -e f || { touch f; exit 1; }'}\n",
     )
     paused = mcp.tool("dagu_execute", action="start", name="gate", dagRunId="r", wait=True)
     assert text(paused).startswith("Dagu execute action completed. The run is waiting for manual action;")

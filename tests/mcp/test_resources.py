@@ -212,7 +212,7 @@ def test_a_malformed_address_is_echoed_as_sent(filled, uri):
             "active=1",
             "x=1",
             "name=%",
-            "page=١",
+            "page=\u0661",
         )
     ]
     + [("runs", q) for q in ("limit=501", "status=failed", "fromDate=today")]

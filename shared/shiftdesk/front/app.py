@@ -6,7 +6,7 @@ It is bare ASGI: the front is on every request's path, and a framework would dou
 import asyncio
 import re
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, MutableMapping
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -26,7 +26,7 @@ from shiftdesk.mcp.wire import RpcError
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
-App = Callable[[Message, Receive, Send], Awaitable[None]]
+App = Callable[[Message, Receive, Send], Coroutine[Any, Any, None]]
 
 _ENDPOINT = re.compile(r"(?:/api/v1/workspaces/(?P<workspace>[^/]+))?/mcp(?:/(?P<method>[a-z/]+?))?/?")
 _FORWARDED = frozenset((*wire.REQUEST_HEADERS, "host", "origin"))

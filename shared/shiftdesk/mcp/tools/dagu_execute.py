@@ -134,9 +134,9 @@ def _waited(call: Call, waiting: Json, run: Run | None = None) -> Json:
     if run.ended:
         outcome = f"The run finished with status {run.status}."
     elif run.settled:
-        outcome = "The run is waiting for manual action; ask a person, then approve, reject or push_back its waiting step."
+        outcome = "The run is waiting for manual action; ask a person to decide its waiting step."
     else:
-        outcome = f"The run did not reach a terminal state within {waiting['seconds']:g}s; it goes on, so read it later."
+        outcome = f"The run did not reach a terminal state within {waiting['seconds']:g}s; it goes on."
         if (left := waiting["until"] - backend.clock()) > 0:
             call.response.wait = Wait([Watch(*store.key_of(run.ref), run.signal)], left, waiting)
     return _result(

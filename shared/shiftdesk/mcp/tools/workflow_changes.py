@@ -2,13 +2,13 @@
 
 from shiftdesk import uris
 from shiftdesk.errors import InvalidInput
+from shiftdesk.mcp.addresses import YAML
 from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.tools import results
 from shiftdesk.mcp.tools.change import Change, previewed
-from shiftdesk.mcp.addresses import YAML
-from shiftdesk.workflows.outline import outline
 from shiftdesk.mcp.wire import Json
 from shiftdesk.workflows.editor import Editor
+from shiftdesk.workflows.outline import outline
 
 
 def upsert_dag(call: Call, fields: Json, apply: bool) -> Change:
