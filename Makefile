@@ -11,7 +11,7 @@ SAM_VERSION := 1.170.0
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: install dev test lint check bench test-deploy
+.PHONY: install dev test lint check bench conformance test-deploy
 
 install: .venv/installed
 
@@ -20,7 +20,7 @@ dev: install
 	$(BIN)/shiftdesk serve $(ARGS)
 
 test: install
-	$(BIN)/pytest --ignore=tests/deploy/emulated -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --ignore=tests/deploy/emulated --ignore=tests/clients -n 2 --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -31,6 +31,10 @@ check: lint test
 
 bench: install
 	$(BIN)/python -m tests.bench $(ARGS)
+
+# Other people's MCP clients against a local server. It needs Node.js 22.
+conformance: install
+	$(BIN)/pytest tests/clients $(ARGS)
 
 # Builds with SAM and deploys into an emulator. It needs python3.13, Lambda's runtime, on PATH.
 test-deploy: install $(SAM) $(MINISTACK)

@@ -225,13 +225,31 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: [dynamodb:BatchGetItem]
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem]
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["run#*", "mcp#*"]
+                dynamodb:LeadingKeys: ["run#*", "queue#*", "mcp#*"]
 
-  Read:
+  ReadWorkflows:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["workspace#*"]
+          - Effect: Allow
+            Action: [s3:GetObject]
+            Resource: [!Sub "${Bucket.Arn}/workflows/*"]
+          # Without this, S3 reports a missing object as access denied.
+          - {Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt Bucket.Arn}
+
+  ReadRuns:
     Type: AWS::IAM::ManagedPolicy
     Properties:
       PolicyDocument:
@@ -242,7 +260,7 @@ Resources:
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["workspace#*", "workflow#*", "wiki#*", "run#*", "queue#*", "runlist#*"]
+                dynamodb:LeadingKeys: ["run#*", "queue#*", "runlist#*"]
           - Effect: Allow
             Action: [dynamodb:Query]
             Resource: !Sub ${Table.Arn}/index/list
@@ -251,9 +269,17 @@ Resources:
                 dynamodb:LeadingKeys: ["runlist#*"]
           - Effect: Allow
             Action: [s3:GetObject]
-            Resource: [!Sub "${Bucket.Arn}/workflows/*", !Sub "${Bucket.Arn}/wiki/*", !Sub "${Bucket.Arn}/runs/*"]
-          # Without this, S3 reports a missing object as access denied.
-          - {Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt Bucket.Arn}
+            Resource: [!Sub "${Bucket.Arn}/runs/*"]
+
+  ReadWiki:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [s3:GetObject]
+            Resource: [!Sub "${Bucket.Arn}/wiki/*"]
 
   Author:
     Type: AWS::IAM::ManagedPolicy
@@ -262,16 +288,16 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+            Action: [dynamodb:UpdateItem]
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["workflow#*", "wiki#*"]
+                dynamodb:LeadingKeys: ["workspace#*", "schedule#*"]
           - Effect: Allow
-            Action: [s3:PutObject]
+            Action: [s3:PutObject, s3:DeleteObject]
             Resource: [!Sub "${Bucket.Arn}/workflows/*", !Sub "${Bucket.Arn}/wiki/*"]
 
-  StartRuns:
+  ChangeRuns:
     Type: AWS::IAM::ManagedPolicy
     Properties:
       PolicyDocument:
@@ -282,7 +308,7 @@ Resources:
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["run#*", "queue#*", "line#*", "runlist#*"]
+                dynamodb:LeadingKeys: ["run#*", "queue#*", "line#*", "legs#*", "runlist#*", "history#*"]
           - Effect: Allow
             Action: [dynamodb:UpdateItem]
             Resource: !GetAtt Table.Arn
@@ -290,28 +316,15 @@ Resources:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["workspace#*"]
           - Effect: Allow
-            Action: [s3:PutObject]
-            Resource: [!Sub "${Bucket.Arn}/runs/*"]
-          - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt RunsQueue.Arn}
-
-  DriveRuns:
-    Type: AWS::IAM::ManagedPolicy
-    Properties:
-      PolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem, dynamodb:Query]
-            Resource: !GetAtt Table.Arn
-            Condition:
-              ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["legs#*", "history#*", "chain#*", "state#*"]
-          - Effect: Allow
             Action: [dynamodb:PutItem]
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["audit#*"]
+          - Effect: Allow
+            Action: [s3:PutObject, s3:DeleteObject]
+            Resource: [!Sub "${Bucket.Arn}/runs/*"]
+          - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt RunsQueue.Arn}
 
   # The endpoint.
 
@@ -439,7 +452,7 @@ Resources:
       FunctionName: !Sub ${AWS::StackName}-tools-call
       Handler: tools_call.handler
       Layers: [!Ref WorkflowLayer]
-      Policies: [!Ref Admit, !Ref Read, !Ref Author, !Ref StartRuns]
+      Policies: [!Ref Admit, !Ref ReadWorkflows, !Ref ReadRuns, !Ref ReadWiki, !Ref Author, !Ref ChangeRuns]
       Events:
         Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/tools/call}}
         Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/tools/call"}}
@@ -470,7 +483,7 @@ Resources:
       FunctionName: !Sub ${AWS::StackName}-resources-read
       Handler: resources_read.handler
       Layers: [!Ref WorkflowLayer]
-      Policies: [!Ref Admit, !Ref Read]
+      Policies: [!Ref Admit, !Ref ReadWorkflows, !Ref ReadRuns, !Ref ReadWiki]
       Events:
         Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/resources/read}}
         Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/resources/read"}}
@@ -531,7 +544,7 @@ Resources:
       FunctionName: !Sub ${AWS::StackName}-completion-complete
       Handler: completion_complete.handler
       Layers: [!Ref WorkflowLayer]
-      Policies: [!Ref Admit, !Ref Read]
+      Policies: [!Ref Admit, !Ref ReadWorkflows, !Ref ReadRuns, !Ref ReadWiki]
       Events:
         Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/completion/complete}}
         Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/completion/complete"}}
@@ -573,12 +586,17 @@ Resources:
       Environment:
         Variables: {SHIFTDESK_CONTROL_URL: !GetAtt ControlUrl.FunctionUrl}
       Policies:
-        - !Ref Read
-        - !Ref StartRuns
-        - !Ref DriveRuns
+        - !Ref ReadWorkflows
+        - !Ref ReadRuns
+        - !Ref ChangeRuns
         - Statement:
             - {Effect: Allow, Action: lambda:InvokeFunction, Resource: !GetAtt Runner.Arn}
-            - {Effect: Allow, Action: s3:DeleteObject, Resource: !Sub "${Bucket.Arn}/runs/*"}
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["schedule#*"]
       Events:
         Runs:
           Type: SQS
@@ -594,13 +612,25 @@ Resources:
       # A runner has no AWS rights to sign with. Its leg's token is what admits it.
       FunctionUrlConfig: {AuthType: NONE}
       Policies:
-        - !Ref Read
-        - !Ref StartRuns
-        - !Ref DriveRuns
+        - !Ref ReadWorkflows
+        - !Ref ReadRuns
+        - !Ref ChangeRuns
         - Statement:
             - Effect: Allow
               Action: ssm:GetParameters
               Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/*
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:UpdateItem, dynamodb:DeleteItem, dynamodb:Query]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["state#*"]
+            - Effect: Allow
+              Action: [dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["chain#*"]
 
   Runner:
     Type: AWS::Serverless::Function
@@ -641,6 +671,7 @@ Resources:
       Handler: tick.handler
       MemorySize: 512
       Timeout: 55
+      Layers: [!Ref WorkflowLayer]
       Policies:
         - Statement:
             - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/due"}

@@ -1,5 +1,4 @@
-from shiftdesk.mcp.methods.completion_complete import handle
-
 from shiftdesk.entry import entry_point
+from shiftdesk.mcp.methods.completion_complete import handle
 
 handler = entry_point(handle)

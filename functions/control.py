@@ -1,5 +1,4 @@
-from shiftdesk.runs.control import handle
-
 from shiftdesk.entry import entry_point
+from shiftdesk.runs.control import handle
 
 handler = entry_point(handle)

@@ -1,5 +1,4 @@
-from shiftdesk.runs.tick import handle
-
 from shiftdesk.entry import entry_point
+from shiftdesk.runs.tick import handle
 
 handler = entry_point(handle)

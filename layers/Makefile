@@ -18,7 +18,7 @@ build-CoreLayer:
 	$(COMPILE)
 
 build-WorkflowLayer:
-	$(INSTALL) cronsim gotpl jq jsonschema markdown-it-py pydantic pyyaml tzdata
+	$(INSTALL) cronsim google-re2 gotpl jq jsonschema markdown-it-py pydantic pyyaml tzdata
 	$(COMPILE)
 
 build-WebLayer:

@@ -14,7 +14,9 @@ import psutil
 import pytest
 
 from shiftdesk.access import workspaces
+from shiftdesk.local import template
 from shiftdesk.local.datadir import DataDir
+from shiftdesk.workflows.catalog import Catalog
 from tests.support.mcp import Mcp, connect, http
 from tests.support.server import SHIFTDESK, Server, free_port, wait_until_gone
 
@@ -70,6 +72,12 @@ def test_keys_sessions_workflows_runs_and_logs_survive_kill_9(tmp_path):
         assert mcp.stdout(run, "say").strip() == "remembered"
         assert mcp.run("kept")["statusLabel"] == "succeeded"
         assert mcp.key not in server.log()
+
+
+def test_every_example_is_loaded(server):
+    examples = {file.stem for file in template.shipped("examples/workflows").glob("*.yaml")}
+    starter = workspaces.named(server.backend, server.greeting["workspace"]["name"])
+    assert "hello" in examples == set(Catalog(server.backend, starter).entries())
 
 
 def test_nothing_outlives_a_killed_server_and_it_starts_again(tmp_path):

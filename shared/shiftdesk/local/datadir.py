@@ -25,8 +25,6 @@ class Installation:
     emulator_port: int = 0
     """Reused at each start, so that a presigned URL outlives a restart."""
     public_url: str = ""
-    scratch: str = ""
-    """The runners' temporary directory. The next server removes it if a crash left it behind."""
 
 
 class DataDir:

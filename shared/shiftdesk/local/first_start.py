@@ -10,6 +10,7 @@ from shiftdesk.access.workspaces import Workspace
 from shiftdesk.aws.table import Key
 from shiftdesk.backend import Backend
 from shiftdesk.local import template
+from shiftdesk.workflows.editor import Editor
 
 NAME = "starter"
 
@@ -30,7 +31,8 @@ def starter(backend: Backend) -> Iterator[Starter | None]:
         return
     backend.table.put(_UNFINISHED, {})
     workspace = workspaces.named(backend, NAME) if NAME in existing else workspaces.create(backend, NAME)
-    for _example in sorted(template.shipped("examples/workflows").glob("*.yaml")):
-        pass  # LOAD
+    editor = Editor(backend, workspace)
+    for example in sorted(template.shipped("examples/workflows").glob("*.yaml")):
+        editor.put(OPERATOR, example.stem, example.read_text("utf-8"))
     yield Starter(workspace, keys.create(backend, OPERATOR, [workspace], ["mcp", "api", "admin"]).key)
     backend.table.delete(_UNFINISHED)

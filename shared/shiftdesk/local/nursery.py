@@ -18,8 +18,8 @@ from typing import NoReturn
 import orjson
 import psutil
 
-with suppress(ImportError):
-    from shiftdesk.runner.main import handle
+from shiftdesk.runner.descendants import adopt_orphans
+from shiftdesk.runner.main import handle
 
 
 class Nursery:
@@ -87,8 +87,7 @@ def _be_a_runner(server: Connection, home: str) -> NoReturn:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         os.set_inheritable(server.fileno(), False)
         # With the user's own HOME, a step's AWS tools would find the user's credentials.
-        os.environ.update(HOME=home, TMPDIR=home)
-        tempfile.tempdir = home
+        os.environ["HOME"] = home
         os.chdir(home)
         with suppress(EOFError, ConnectionError):
             while True:
@@ -101,6 +100,7 @@ def _be_a_runner(server: Connection, home: str) -> NoReturn:
 
 
 def main() -> None:
+    adopt_orphans()
     gc.freeze()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     nursery = Nursery(socket.socket(fileno=int(sys.argv[1])), sys.argv[2])

@@ -1,5 +1,6 @@
 """The server's side of the runner processes. Each takes one invocation at a time, as on Lambda."""
 
+import hashlib
 import os
 import shutil
 import socket
@@ -25,8 +26,7 @@ class RunnerPool:
     def __init__(self, data: DataDir) -> None:
         self._data = data
         self._lock = threading.Lock()
-        if leftover := self._data.installation().scratch:
-            shutil.rmtree(leftover, ignore_errors=True)
+        self._scratch = _empty_scratch(data)
         self._lifeline = self._start_nursery()
         self._idle: list[Connection] = []
 
@@ -76,17 +76,16 @@ class RunnerPool:
             return Connection(ours.detach())
 
     def _start_nursery(self) -> socket.socket:
-        # Not in the data directory: that is often inside a repository, which a step's `git` would find.
-        scratch = tempfile.mkdtemp(prefix="shiftdesk-")
-        self._data.remember(scratch=scratch)
+        self._scratch.mkdir(0o700, exist_ok=True)
         environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+        environment |= {"PATH": path, "TMPDIR": str(self._scratch), "AWS_EC2_METADATA_DISABLED": "true"}
         ours, theirs = socket.socketpair()
         with theirs:
             nursery = subprocess.Popen(
-                [sys.executable, "-P", "-m", "shiftdesk.local.nursery", str(theirs.fileno()), scratch],
-                env=environment | python_path() | {"PATH": path, "AWS_EC2_METADATA_DISABLED": "true"},
-                cwd=scratch,
+                [sys.executable, "-P", "-m", "shiftdesk.local.nursery", str(theirs.fileno()), self._scratch],
+                env=environment | python_path(),
+                cwd=self._scratch,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -96,6 +95,22 @@ class RunnerPool:
             )
         threading.Thread(target=_forward_output, args=(nursery,), daemon=True).start()
         return ours
+
+
+def _empty_scratch(data: DataDir) -> Path:
+    """The runners' TMPDIR. Its path outlives a restart, because a run's files may name its directory.
+
+    It is not in the data directory: that is often inside a repository, which a step's `git` would find.
+    """
+    name = hashlib.sha256(f"{data.installation().secret_key}{data.root}".encode()).hexdigest()[:12]
+    scratch = Path(tempfile.gettempdir(), f"shiftdesk-{name}")
+    shutil.rmtree(scratch, ignore_errors=True)
+    try:
+        scratch.mkdir(0o700)
+    except FileExistsError:
+        # It could not be removed, so it may be another user's.
+        return Path(tempfile.mkdtemp(prefix="shiftdesk-"))
+    return scratch
 
 
 def _forward_output(nursery: subprocess.Popen[bytes]) -> None:
