@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
+from shiftdesk.errors import ShiftdeskError
 from shiftdesk.steps.cancel import Cancel
 from shiftdesk.steps.commands import shell_text, split_substitutions
 from shiftdesk.steps.failures import Exited, StepFailed
-from shiftdesk.steps.patterns import compile_pattern
+from shiftdesk.steps.patterns import some_line_matches
 from shiftdesk.steps.process import Supervision
 from shiftdesk.steps.scope import Scope
 from shiftdesk.steps.shell import run_shell
@@ -26,7 +27,7 @@ def unmet(conditions: Iterable[Condition], scope: Scope, cancel: Cancel) -> str:
         except StepFailed as failure:
             failure.message = scope.masker.text(f'condition "{condition.text}": {failure.message}')
             raise
-        except OSError as error:
+        except (ShiftdeskError, OSError) as error:
             raise StepFailed(scope.masker.text(f'condition "{condition.text}": {error}')) from None
         if met == condition.negate:
             negated = "negated " if condition.negate else ""
@@ -54,8 +55,7 @@ def _check(condition: Condition, scope: Scope, cancel: Cancel) -> tuple[bool, st
             return False, failure.message
         return True, "exit status 0"
     value = substitute(condition.text, scope, cancel) if condition.eval else scope.text(condition.text)
-    pattern = compile_pattern(condition.expected, whole_line=True)
-    met = any(pattern.search(line) for line in value.splitlines() or [""])
+    met = some_line_matches(condition.expected, value.splitlines() or [""], whole_line=True)
     return met, f'expected "{condition.expected}", got "{scope.masker.text(value)[:_SHOWN_CHARACTERS]}"'
 
 

@@ -1,6 +1,5 @@
 """Decodes JSON and YAML, and queries the result with jq."""
 
-import re
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,6 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from shiftdesk.errors import InvalidInput
+from shiftdesk.limits import FILE_BYTES, MB
 from shiftdesk.steps.failures import Exited, StepFailed
 from shiftdesk.steps.process import Supervision
 from shiftdesk.steps.scope import Scope
@@ -26,14 +27,27 @@ class FilterFailed(StepFailed):
 def decode(text: str, format: str) -> Any:
     try:
         return parse_json(text) if format == "json" else _parse_yaml(text)
-    except ValueError as error:
+    except (ValueError, InvalidInput) as error:
         raise StepFailed(f"not valid {format.upper()}: {error}") from None
 
 
 def _parse_yaml(text: str) -> Any:
-    import yaml
+    from shiftdesk.yamltree import documents
 
-    return yaml.safe_load(text)
+    roots = documents(text)
+    if len(roots) > 1:
+        raise ValueError(f"it holds {len(roots)} documents, not one")
+    return roots[0].data() if roots else None
+
+
+def read_text(path: Path) -> str:
+    """A file that has to be held in memory."""
+    if path.stat().st_size > FILE_BYTES:
+        raise StepFailed(f"{path} passes the limit of {FILE_BYTES // MB} MB")
+    try:
+        return path.read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise StepFailed(f"{path} is not UTF-8 text: {error}") from None
 
 
 def select(document: Any, expression: str, scope: Scope, watch: Supervision) -> Any:
@@ -49,8 +63,9 @@ def run_jq(
     expression: str, document: Any, emit: Callable[[Any], object], scope: Scope, watch: Supervision
 ) -> None:
     """Calls `emit` with each result."""
-    found = document if expression.strip() == "." else follow(document, expression.strip())
-    if found is not ABSENT and re.match(r"\.(?![^-]*-\D)", expression):
+    # A plain path needs no jq. One with a hyphen is left to it, since there `.a-b` is a subtraction.
+    found = follow(document, "" if expression == "." else expression)
+    if found is not ABSENT and expression.startswith(".") and "-" not in expression:
         emit(found)
         return
     # libjq cannot be interrupted, holds the interpreter's lock and reads the process's environment.

@@ -83,7 +83,7 @@ def _attempt(
     with ExitStack() as cleanup:
         streams = Streams(step, scope, io, cleanup)
         try:
-            scope = _with_output_file(step, scope, cleanup)
+            scope = _prepared(step, scope, cleanup)
             watch = Supervision(*streams.open(), io.cancel, step.timeout_sec, deadline)
             work(scope, watch, effects)
             capturing = Capturing(step, scope, streams.captured, watch)
@@ -116,9 +116,12 @@ def _attempt(
     )
 
 
-def _with_output_file(step: Step, scope: Scope, cleanup: ExitStack) -> Scope:
+def _prepared(step: Step, scope: Scope, cleanup: ExitStack) -> Scope:
+    """The scope once its directory and its `$DAGU_OUTPUT_FILE` are in place."""
     path = scratch_path(scope, "outputs")
     cleanup.callback(path.unlink, missing_ok=True)
+    if step.working_dir or scope.plan.working_dir:
+        scope.cwd.mkdir(parents=True, exist_ok=True)
     if step.declared_outputs:
         path.touch(0o600)
     return scope.with_context({"paths.step_output_file": str(path)})

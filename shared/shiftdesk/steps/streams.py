@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from shiftdesk.limits import MB
+from shiftdesk.errors import TooLarge
+from shiftdesk.limits import KB
 from shiftdesk.steps.attempt import Io
 from shiftdesk.steps.failures import StepFailed
 from shiftdesk.steps.masking import MaskedStream
-from shiftdesk.steps.patterns import compile_pattern
+from shiftdesk.steps.patterns import some_line_matches
 from shiftdesk.steps.process import Sink
 from shiftdesk.steps.scope import Scope
 from shiftdesk.workflows.plan import Step
 
-_LONGEST_LINE = 1 * MB
+_LONGEST_LINE = 64 * KB
 _LINE_END = re.compile(r"\r?\n")
 
 
@@ -44,7 +45,7 @@ class LineSearch:
     """Looks for `continue_on.output` in a stream's lines."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
-        self._patterns = [compile_pattern(pattern, whole_line=False) for pattern in patterns]
+        self._patterns = patterns
         self._open_line = b""
         self._found = False
 
@@ -60,14 +61,15 @@ class LineSearch:
             self._open_line = self._open_line[-_LONGEST_LINE // 2 :]
 
     def found(self) -> bool:
-        self._search(self._open_line)
+        with suppress(TooLarge):  # The step has ended, and a pattern too costly to try has not matched.
+            self._search(self._open_line)
         return self._found
 
     def _search(self, data: bytes) -> None:
         if data and not self._found:
             lines = _LINE_END.split(data.decode(errors="replace"))
             lines = lines if lines[-1] else lines[:-1]
-            self._found = any(any(map(pattern.search, lines)) for pattern in self._patterns)
+            self._found = any(some_line_matches(each, lines, whole_line=False) for each in self._patterns)
 
 
 class Streams:

@@ -1,0 +1,86 @@
+"""`sqlite.query` and `sqlite.import`."""
+
+import math
+import re
+import sqlite3
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+from urllib.parse import quote, unquote
+
+from shiftdesk.steps.actions import sql
+from shiftdesk.steps.actions.call import Call
+from shiftdesk.steps.failures import StepFailed
+
+_DEFAULT_TIMEOUT_SEC = 60
+_INSTRUCTIONS_PER_CHECK = 100_000
+_INSERTS = {"error": "INSERT", "ignore": "INSERT OR IGNORE", "replace": "INSERT OR REPLACE"}
+_LITERALS_AND_COMMENTS = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/""", re.DOTALL)
+
+
+class _Sqlite:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """SQLite's transactions are serializable, which meets every `isolation_level`."""
+        self._connection.execute("BEGIN IMMEDIATE")
+        with self._connection:
+            yield
+
+    def results(self, query: str, params: sql.Params) -> Iterator[tuple[list[str], Iterable[sql.Row]]]:
+        for statement in _statements(query):
+            takes_params = re.search(r"[?:$@]", _LITERALS_AND_COMMENTS.sub("", statement))
+            with closing(self._connection.execute(statement, params if takes_params else ())) as cursor:
+                if cursor.description:
+                    yield [column[0] for column in cursor.description], cursor
+
+    def insert(self, table: str, columns: Sequence[str], rows: Sequence[sql.Row], on_conflict: str) -> int:
+        target = ".".join(map(sql.quoted_name, table.split(".")))
+        names = f"({', '.join(map(sql.quoted_name, columns))})" if columns else ""
+        statement = f"{_INSERTS[on_conflict]} INTO {target} {names} VALUES ({', '.join('?' * len(rows[0]))})"
+        return self._connection.executemany(statement, rows).rowcount
+
+
+def _connected(work: Callable[[Call, sql.Database], None], call: Call) -> None:
+    timeout = call.timeout("timeout", _DEFAULT_TIMEOUT_SEC)
+    deadline = time.monotonic() + (timeout or math.inf)
+    try:
+        lock_wait = timeout or _DEFAULT_TIMEOUT_SEC
+        with closing(sqlite3.connect(_uri(call), lock_wait, isolation_level=None, uri=True)) as connection:
+            connection.set_progress_handler(
+                lambda: call.watch.cancel.stopped or time.monotonic() > deadline, _INSTRUCTIONS_PER_CHECK
+            )
+            connection.execute("PRAGMA foreign_keys = ON")
+            work(call, _Sqlite(connection))
+    except (sqlite3.Error, OverflowError) as error:
+        reason = f"timed out after {timeout:g}s" if time.monotonic() > deadline else error
+        raise StepFailed(f"{call.action}: {reason}") from None
+
+
+def _uri(call: Call) -> str:
+    """The `dsn`, with a relative path made to start at the step's directory and not the runner's."""
+    name, options = call.text("dsn"), ""
+    if name.startswith("file:"):
+        name, _, options = name.removeprefix("file:").partition("?")
+        name = unquote(name.removeprefix("//"))
+    if name == ":memory:" or "mode=memory" in options:
+        # Never a shared cache, which would join the steps of all the runs in this process.
+        return "file::memory:"
+    if not name:
+        raise call.invalid("dsn", "a path, a file: URI or :memory:")
+    return f"file:{quote(str(call.scope.path(name)))}?{options}"
+
+
+def _statements(query: str) -> Iterator[str]:
+    start = 0
+    for semicolon in re.finditer(";", query):
+        if sqlite3.complete_statement(query[start : semicolon.end()]):
+            yield query[start : semicolon.end()]
+            start = semicolon.end()
+    yield query[start:]
+
+
+ACTIONS = {"sqlite.query": partial(_connected, sql.query), "sqlite.import": partial(_connected, sql.import_)}

@@ -1,0 +1,44 @@
+"""Reads and writes CSV and TSV, for the data and SQL actions."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+
+from shiftdesk.limits import FILE_BYTES
+from shiftdesk.steps.actions.call import Call
+from shiftdesk.steps.failures import StepFailed
+
+csv.field_size_limit(FILE_BYTES)
+
+
+def delimiter_of(call: Call, format: str) -> str:
+    delimiter = call.text("delimiter").replace("\\t", "\t") or ("\t" if format == "tsv" else ",")
+    if len(delimiter) != 1:
+        raise call.invalid("delimiter", "one character")
+    return delimiter
+
+
+def read_table(call: Call, lines: Iterable[str], format: str) -> tuple[list[str], Iterator[list[str]]]:
+    """The column names, from `columns` or else the header, and the rows. Without either, no names."""
+    reader = csv.reader(lines, delimiter=delimiter_of(call, format), strict=True)
+
+    def rows(width: int) -> Iterator[list[str]]:
+        try:
+            for row in filter(None, reader):
+                if width and len(row) != width:
+                    raise StepFailed(f"line {reader.line_num} has {len(row)} fields, not {width}")
+                yield row
+        except csv.Error as error:
+            raise StepFailed(f"not valid {format.upper()} at line {reader.line_num}: {error}") from None
+
+    header = next(rows(0), []) if call.flag("has_header", True) else []
+    columns = call.texts("columns") or header
+    if len(set(columns)) < len(columns):
+        raise StepFailed(f"a column name is repeated in {columns}: give distinct ones in `columns`")
+    return columns, rows(len(columns))
+
+
+def table_line(cells: Sequence[str], delimiter: str = ",") -> str:
+    line = io.StringIO()
+    csv.writer(line, delimiter=delimiter).writerow(cells)
+    return line.getvalue().removesuffix("\r\n") + "\n"
