@@ -15,6 +15,10 @@ class StepFailed(ShiftdeskError):
         super().__init__(message)
         self.exit_code = exit_code
 
+    def __str__(self) -> str:
+        """The message, which callers may have reworded or masked since."""
+        return self.message
+
 
 class TimedOut(StepFailed):
     def __init__(self, seconds: float) -> None:

@@ -7,14 +7,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from shiftdesk.errors import InvalidInput
 from shiftdesk.steps.cancel import Cancel
 from shiftdesk.steps.conditions import substitute
-from shiftdesk.steps.failures import Exited, StepFailed
+from shiftdesk.steps.failures import StepFailed, Stopped, UnsafeValue
 from shiftdesk.steps.masking import Masker
 from shiftdesk.steps.references import Value
 from shiftdesk.steps.scope import Scope
 from shiftdesk.steps.trust import marked
-from shiftdesk.workflows.plan import Plan
+from shiftdesk.workflows.params import by_key, check
+from shiftdesk.workflows.plan import Param, Plan
 
 # Everything else in the runner's environment, AWS_* above all, stays out of a step's.
 _HOST_VARIABLES = (
@@ -44,18 +46,10 @@ class RunInputs:
 def prepare(inputs: RunInputs, cancel: Cancel) -> dict[str, Any]:
     """Runs `eval` params and reads dotenv files: what happens once per run. The result is JSON."""
     params = marked(inputs.params, inputs.untrusted)
-    for position, param in enumerate(inputs.plan.params, 1):
-        name = param.name or str(position)
-        if not param.eval or name in inputs.overridden:
-            continue
-        # Without secrets, because params are stored with the run and shown to its readers.
-        scope = _before_dotenv(replace(inputs, secrets={}), params)
-        try:
-            params[name] = Value(substitute(param.eval, scope, cancel), scope.origin)
-        except Exited as failure:
-            if param.default is None:
-                raise StepFailed(f'eval of parameter "{name}" failed: {failure.message}') from None
-            params[name] = Value(param.default)
+    for name, param in by_key(inputs.plan.params).items():
+        if param.eval and name not in inputs.overridden:
+            # Without secrets, because params are stored with the run and shown to its readers.
+            params[name] = _evaluated(param, _before_dotenv(replace(inputs, secrets={}), params), cancel)
     scope = _before_dotenv(inputs, params)
     files = [scope.path(scope.text(name)) for name in inputs.plan.dotenv]
     return {
@@ -74,6 +68,17 @@ def open_scope(inputs: RunInputs, prepared: Mapping[str, Any]) -> Scope:
     for name, text, literal in prepared["dotenv"]:
         scope = scope.with_variables({name: Value(text) if literal else scope.resolve(text)})
     return _with_run_variables(scope, inputs)
+
+
+def _evaluated(param: Param, scope: Scope, cancel: Cancel) -> Value:
+    try:
+        return Value(check(param, substitute(param.eval, scope, cancel)), scope.origin)
+    except (StepFailed, InvalidInput, OSError) as error:
+        if isinstance(error, Stopped | UnsafeValue):
+            raise
+        if param.default is None:
+            raise StepFailed(f'eval of parameter "{param.name}" failed: {error}') from None
+        return Value(param.default)
 
 
 def _before_dotenv(inputs: RunInputs, params: Mapping[str, Value]) -> Scope:

@@ -16,6 +16,7 @@ from shiftdesk.steps.failures import StepFailed, UnsafeValue
 from shiftdesk.steps.references import COMMAND, Use, Value, is_harmless
 from shiftdesk.steps.scope import Scope
 from shiftdesk.steps.values import as_text, map_strings
+from shiftdesk.workflows.params import by_key
 from shiftdesk.workflows.plan import Condition, Plan, Run, Step
 
 _SQL = Use("SQL", "bind it through `with.params`")
@@ -58,19 +59,13 @@ def action_options(step: Step, scope: Scope) -> dict[str, Any]:
 
 def check_start(plan: Plan, values: Mapping[str, str]) -> None:
     """Refuses a non-author's param values, by name or position, if the run would have to."""
-    declared = {param.name for param in plan.params} | {str(n + 1) for n in range(len(plan.params))}
-    declared |= set((plan.params_schema or {}).get("properties", ()))
-    if undeclared := [name for name in values if name not in declared]:
-        raise InvalidInput(
-            f'Parameter "{undeclared[0]}" is not declared in the workflow\'s `params`, and only someone who '
-            "may author workflows can set others.",
-            field="params",
-        )
-    scope = Scope(plan).with_params(marked(values, values)).with_env(plan.env)
+    declared = by_key(plan.params)
+    defaults = {key: param.default for key, param in declared.items() if param.default is not None}
+    scope = Scope(plan).with_params(marked({**defaults, **values}, values)).with_env(plan.env)
     if not scope.origin:
         return
     try:
-        evals = [param.eval for param in plan.params if param.name not in values]
+        evals = [param.eval for key, param in declared.items() if key not in values]
         _rehearse([run for text in evals for run in _substitutions(text)], plan.preconditions, scope)
         for step in (*plan.steps, *plan.handlers.values()):
             _rehearse_step(step, scope)

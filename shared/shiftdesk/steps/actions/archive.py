@@ -10,7 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from shiftdesk.limits import GB
-from shiftdesk.steps.actions.archive_formats import DEFAULT_LEVEL, FORMATS, Member, read_members, write_members
+from shiftdesk.steps.actions.archive_formats import (
+    DEFAULT_LEVEL,
+    FORMATS,
+    Member,
+    read_members,
+    write_members,
+)
 from shiftdesk.steps.actions.call import Call
 from shiftdesk.steps.actions.trees import matches, walk
 from shiftdesk.steps.failures import StepFailed
@@ -62,13 +68,19 @@ def extract(call: Call) -> None:
             _check_place(member, path, root)
             _unpack(call, member, path)
     count = sum(member.kind != "directory" for member, _ in placed)
-    call.report(source=str(call.path("source")), destination=str(root), filesExtracted=count, bytesExtracted=size)
+    call.report(
+        source=str(call.path("source")), destination=str(root), filesExtracted=count, bytesExtracted=size
+    )
 
 
 def list_(call: Call) -> None:
     with _members(call) as members:
-        files = [{"path": each.name, "size": each.size, "isDir": each.kind == "directory"} for each in members]
-    call.report(source=str(call.path("source")), files=files, totalFiles=sum(not each["isDir"] for each in files))
+        files = [
+            {"path": each.name, "size": each.size, "isDir": each.kind == "directory"} for each in members
+        ]
+    call.report(
+        source=str(call.path("source")), files=files, totalFiles=sum(not each["isDir"] for each in files)
+    )
 
 
 @contextmanager
@@ -87,7 +99,9 @@ def _format(call: Call) -> str:
     for format in FORMATS:
         if call.text("destination").lower().endswith(f".{format}"):
             return format
-    raise call.invalid("destination", f"a name that ends in one of {', '.join(FORMATS)}, unless format is set")
+    raise call.invalid(
+        "destination", f"a name that ends in one of {', '.join(FORMATS)}, unless format is set"
+    )
 
 
 def _is_chosen(call: Call, *spellings: str) -> bool:

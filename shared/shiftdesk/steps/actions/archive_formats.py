@@ -47,11 +47,15 @@ def read_members(call: Call, path: Path) -> Iterator[list[Member]]:
             yield [_zip_member(archive, info) for info in archive.infolist()]
 
 
-def write_members(call: Call, file: IO[bytes], format: str, level: int, paths: Iterable[tuple[str, Path]]) -> None:
+def write_members(
+    call: Call, file: IO[bytes], format: str, level: int, paths: Iterable[tuple[str, Path]]
+) -> None:
     """Stores each path under its name. A symbolic link is stored as a link."""
     compression = FORMATS[format]
     if compression is None:
-        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, True, level, strict_timestamps=False) as archive:
+        with zipfile.ZipFile(
+            file, "w", zipfile.ZIP_DEFLATED, True, level, strict_timestamps=False
+        ) as archive:
             for name, path in paths:
                 call.watch.check()
                 if path.is_symlink():
@@ -87,4 +91,6 @@ def _zip_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Member:
     if stat.S_ISLNK(mode):
         with opener() as content:
             return Member(info.filename, "symlink", 0, mode, opener, content.read(4096).decode())
-    return Member(info.filename, "directory" if info.is_dir() else "file", info.file_size, mode or 0o644, opener)
+    return Member(
+        info.filename, "directory" if info.is_dir() else "file", info.file_size, mode or 0o644, opener
+    )

@@ -54,9 +54,12 @@ def list_(call: Call) -> None:
     entries = [
         _described(call, path)
         for path in (() if absent else walk(call, root, call.flag("recursive")))
-        if matches(path.relative_to(root).as_posix(), pattern) and (with_directories or not _is_directory(path))
+        if matches(path.relative_to(root).as_posix(), pattern)
+        and (with_directories or not _is_directory(path))
     ]
-    call.report(path=_shown(call, root), entries=entries, files=sum(each["type"] == "file" for each in entries))
+    call.report(
+        path=_shown(call, root), entries=entries, files=sum(each["type"] == "file" for each in entries)
+    )
 
 
 def mkdir(call: Call) -> None:

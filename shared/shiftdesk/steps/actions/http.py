@@ -39,7 +39,9 @@ def request(call: Call) -> None:
         if call.flag("debug"):
             call.warn(f"{call.text('method').upper()} {_shown(call.text('url'))}: {status}")
         if not as_object and not (succeeded and call.flag("silent")):
-            call.print("\n".join([status, *(f"{name}: {each}" for name in headers for each in headers[name])]))
+            call.print(
+                "\n".join([status, *(f"{name}: {each}" for name in headers for each in headers[name])])
+            )
         if saves_body or not as_object:
             with call.output("output" if saves_body else "") as sink:
                 for chunk in body:
@@ -55,12 +57,16 @@ def request(call: Call) -> None:
 def send(call: Call, timeout: float | None) -> Iterator[urllib3.BaseHTTPResponse]:
     """Sends the request that the call's options describe, once. The response's body is still unread."""
     url = _url(call)
-    headers = urllib3.HTTPHeaderDict({name: as_text(value) for name, value in call.mapping("headers").items()})
+    headers = urllib3.HTTPHeaderDict(
+        {name: as_text(value) for name, value in call.mapping("headers").items()}
+    )
     body, content_type = _body(call)
     if content_type and (call.has("files") or "content-type" not in headers):
         headers["Content-Type"] = content_type
     if url.auth:
-        headers.setdefault("Authorization", urllib3.make_headers(basic_auth=unquote(url.auth))["authorization"])
+        headers.setdefault(
+            "Authorization", urllib3.make_headers(basic_auth=unquote(url.auth))["authorization"]
+        )
     private = {name.lower() for name in headers} - _FORWARDED_HEADERS
     verify = not call.flag("skip_tls_verify")
     try:

@@ -37,7 +37,10 @@ def query(call: Call, database: Database) -> None:
         if isinstance(given, list)
         else {name: _bound(value) for name, value in call.mapping("params").items()}
     )
-    with call.output("output_file") as sink, database.transaction() if call.flag("transaction") else nullcontext():
+    with (
+        call.output("output_file") as sink,
+        database.transaction() if call.flag("transaction") else nullcontext(),
+    ):
         for columns, rows in database.results(call.text("query"), params):
             limited = islice(rows, call.integer("max_rows") or None)
             for piece in _formatted(call, format, columns, limited):
@@ -65,7 +68,9 @@ def quoted_name(name: str) -> str:
 
 
 def _formatted(call: Call, format: str, columns: list[str], rows: Iterable[Row]) -> Iterator[str]:
-    plain = ([b64encode(value).decode() if isinstance(value, bytes) else value for value in row] for row in rows)
+    plain = (
+        [b64encode(value).decode() if isinstance(value, bytes) else value for value in row] for row in rows
+    )
     if format == "csv":
         null = call.text("null_string", "null")
         yield from [table_line(columns)] if call.flag("headers") else ()

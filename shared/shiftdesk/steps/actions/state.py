@@ -22,7 +22,9 @@ def get(call: Call) -> None:
 
 def set_(call: Call) -> None:
     key = _key(call)
-    version = call.io.services.state_put(_space(call), key, call.options.get("value"), _expected_version(call))
+    version = call.io.services.state_put(
+        _space(call), key, call.options.get("value"), _expected_version(call)
+    )
     call.report(key=key, version=version, created=version == 1)
 
 
@@ -88,4 +90,10 @@ def _space(call: Call) -> str:
     return f"custom/{namespace}"
 
 
-ACTIONS = {"state.get": get, "state.set": set_, "state.delete": delete, "state.list": list_, "state.diff": diff}
+ACTIONS = {
+    "state.get": get,
+    "state.set": set_,
+    "state.delete": delete,
+    "state.list": list_,
+    "state.diff": diff,
+}
