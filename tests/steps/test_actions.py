@@ -77,7 +77,7 @@ def test_results(bench, name, options, stdout):
         ("file.read", {"path": "absent"}, "absent: No such file"),
         ("file.delete", {"path": "", "recursive": True}, "must be a path"),
         ("file.write", {"path": "a/b", "content": ""}, "create_dirs"),
-        ("file.write", {"path": "a", "content": "", "overwrite": "maybe"}, "true, false"),
+        ("file.write", {"path": "a", "content": "", "dry_run": "maybe"}, "true, false"),
         ("artifact.write", {"path": "../x", "content": ""}, "must stay inside"),
         ("wait.duration", {"duration": "soon"}, "not a duration"),
         ("wait.until", {"until": "2030-01-01T00:00:00"}, "offset"),

@@ -44,7 +44,9 @@ CODE = [
 
 
 def plan_with(*steps, **fields):
-    return Plan("flow", steps, **{"params": (Param("x"),), "env": (("ROOT", "-${params.x}"),), **fields})
+    return Plan(
+        "flow", steps=steps, **{"params": (Param("x"),), "env": (("ROOT", "-${params.x}"),), **fields}
+    )
 
 
 @pytest.mark.parametrize("fields", CODE)

@@ -21,7 +21,7 @@ class StateEntry:
 class Services(Protocol):
     """What a step reaches through the control function. A ShiftdeskError from it fails the step.
 
-    A `space` is `dag/<name>`, `global/` or `custom/<namespace>`, within the run's workspace.
+    A `space` is `dag/<name>`, `global/<namespace>` or `custom/<namespace>`, within the run's workspace.
     """
 
     def state_get(self, space: str, key: str) -> StateEntry | None: ...

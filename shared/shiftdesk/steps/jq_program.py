@@ -16,10 +16,15 @@ def main(library: str, job: str) -> int:
         expression, document = json.loads(file.readline()), file.read()
     exit_code = 3
     try:
-        program = jq.compile(expression)
+        try:
+            # As text, since the library turns numbers into doubles, which round ids of 16 digits or more.
+            program = jq.compile(f"({expression}\n) | tojson")
+        except ValueError:
+            jq.compile(expression)  # For a message about the filter as it was written.
+            raise
         exit_code = 5
         for result in program.input_text(document):
-            print(json.dumps(result))
+            sys.stdout.buffer.write(f"{result}\n".encode())
     except ValueError as error:
         print(f"jq: {str(error).removeprefix('jq: ')}", file=sys.stderr)
         return exit_code

@@ -98,7 +98,8 @@ def _before_dotenv(inputs: RunInputs, params: Mapping[str, Value]) -> Scope:
 
 def _with_run_variables(scope: Scope, inputs: RunInputs) -> Scope:
     secrets = {name: Value(text) for name, text in inputs.secrets.items()}
-    return scope.with_context({"dag.name": inputs.plan.name, **inputs.context}).with_variables(secrets)
+    name = inputs.plan.own_name or inputs.plan.name
+    return scope.with_context({**inputs.context, "dag.name": name}).with_variables(secrets)
 
 
 def _read_dotenv(file: Path) -> Iterator[tuple[str, str, bool]]:

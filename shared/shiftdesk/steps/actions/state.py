@@ -77,12 +77,12 @@ def _key(call: Call) -> str:
 
 
 def _space(call: Call) -> str:
-    context, namespace = call.scope.context, call.text("namespace")
+    name, namespace = call.scope.plan.name, call.text("namespace")
     match call.choice("scope", "dag", "root_dag", "global", "custom"):
         case "dag":
-            return f"dag/{namespace or context['dag.name']}"
+            return f"dag/{namespace or name}"
         case "root_dag":
-            return f"dag/{namespace or context.get('run.root_name') or context['dag.name']}"
+            return f"dag/{namespace or call.scope.context.get('run.root_name') or name}"
         case "global":
             return f"global/{namespace}"
     if not namespace:
