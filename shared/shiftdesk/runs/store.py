@@ -96,10 +96,6 @@ class Store:
         rows = self._backend.table.get_many(map(key_of, refs), "summary").values()
         return [orjson.loads(row["summary"]) for row in rows if "summary" in row]
 
-    def summaries(self, refs: Iterable[Ref]) -> list[dict[str, Any]]:
-        rows = self._backend.table.get_many(map(key_of, refs), "summary").values()
-        return [orjson.loads(row["summary"]) for row in rows if "summary" in row]
-
     def state(self, run: Run) -> State:
         return State(run.recent, [name for name, _ in run.segments], partial(self._load, run))
 
