@@ -29,11 +29,13 @@ SCENARIOS = {
         "input-required-result-unsupported-methods",
     ),
 }
-# These two call a tool that only the suite's own sample server has.
+# These call tools that only the suite's own sample server has.
 EXCUSED = {
     "server-stateless": (
         "sep-2575-server-rejects-undeclared-capability",
         "sep-2575-missing-capability-http-400",
+        "sep-2575-http-server-no-independent-requests-on-stream",
+        "sep-2575-server-no-log-without-loglevel",
     )
 }
 
