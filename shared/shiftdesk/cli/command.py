@@ -16,8 +16,9 @@ from rich.text import Text
 from shiftdesk.access import workspaces
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.backend import Backend
-from shiftdesk.cli.target import DataOption, JsonOption, StackOption, open_backend
-from shiftdesk.errors import InvalidInput
+from shiftdesk.cli.target import DataOption, JsonOption, StackOption, data_directory, open_backend
+from shiftdesk.errors import InvalidInput, Unavailable
+from shiftdesk.local.datadir import DataDir
 
 WorkspaceOption = Annotated[
     str | None, typer.Option("--workspace", "-w", help="The workspace's name. Optional if there is only one.")
@@ -35,7 +36,7 @@ class Shown(NamedTuple):
     exit_code: int = 0
 
 
-def command(act: Callable[..., Shown]) -> Callable[..., None]:
+def command(act: Callable[..., Shown], *, needs_server: bool = False) -> Callable[..., None]:
     """Turn `act(backend, ...)` into a typer command with `--data`, `--stack` and `--json`."""
 
     def shared(*, data: DataOption = None, stack: StackOption = None, as_json: JsonOption = False) -> None:
@@ -43,6 +44,8 @@ def command(act: Callable[..., Shown]) -> Callable[..., None]:
 
     @functools.wraps(act)
     def run(*, data: Path | None, stack: str | None, as_json: bool, **options: Any) -> None:
+        if needs_server and not stack:
+            _require_server(data_directory(data))
         with open_backend(data, stack) as backend:
             shown = act(backend, **options)
         show(shown, as_json)
@@ -54,6 +57,16 @@ def command(act: Callable[..., Shown]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+server_command = functools.partial(command, needs_server=True)
+"""For a command that starts work, which locally only `shiftdesk serve` would do."""
+
+
+def _require_server(directory: DataDir) -> None:
+    if lock := directory.try_lock("server"):
+        lock.close()
+        raise Unavailable(f"No server is running on {directory.root}. Start `shiftdesk serve` first.")
 
 
 def show(shown: Shown, as_json: bool) -> None:

@@ -1,0 +1,144 @@
+"""`shiftdesk validate`, `run` and `queue`."""
+
+import json
+import re
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shiftdesk import limits
+from shiftdesk.access.actor import OPERATOR
+from shiftdesk.backend import Backend
+from shiftdesk.cli.command import (
+    Shown,
+    WorkspaceOption,
+    command,
+    progress_console,
+    server_command,
+    show,
+    workspace_named,
+)
+from shiftdesk.cli.files import read_text
+from shiftdesk.cli.target import DataOption, JsonOption, StackOption
+from shiftdesk.errors import InvalidInput
+from shiftdesk.runs import commands, log_report, queues, reading, report, starting
+from shiftdesk.runs.model import Ref
+from shiftdesk.runs.reading import View
+from shiftdesk.workflows.parse import parse
+
+queue_app = typer.Typer(help="Set how many runs a queue lets go at once.", no_args_is_help=True)
+
+_EXIT_CODES = {"succeeded": 0, "partially_succeeded": 0, "waiting": 3}
+_STYLES = {"succeeded": "green", "failed": "red", "rejected": "red", "running": "cyan"}
+_SHOWN_LINES = 20
+
+
+def validate(
+    files: Annotated[list[Path], typer.Argument(help="Workflow files.")],
+    data: DataOption = None,
+    stack: StackOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check workflow files, without a server. Exits with 1 if any is invalid."""
+    errors, warnings, lines = [], [], []
+    for file in files:
+        try:
+            _, wrong, doubtful = parse(_name_of(file), read_text(file, limits.WORKFLOW_BYTES))
+        except InvalidInput as error:
+            wrong, doubtful = [error.message], []
+        errors += [f"{file}: {text}" for text in wrong]
+        warnings += [f"{file}: warning: {text}" for text in doubtful]
+        lines += [] if wrong else [f"{file} is valid."]
+    result = {"valid": not errors, "errors": errors, "warnings": warnings}
+    show(Shown(result, "\n".join([*lines, *warnings, *errors]), int(bool(errors))), as_json)
+
+
+@server_command
+def run(
+    backend: Backend,
+    workflow: Annotated[str, typer.Argument(metavar="FILE|NAME", help="A YAML file, or a stored workflow.")],
+    param: Annotated[list[str] | None, typer.Option("--param", "-p", help="KEY=VALUE. Repeatable.")] = None,
+    workspace: WorkspaceOption = None,
+) -> Shown:
+    """Run a workflow and show its steps as they go. Ctrl-C stops it.
+
+    Exits with 0 if it succeeded, 3 if it waits for a person, and otherwise 1.
+    """
+    file = Path(workflow)
+    is_file = file.is_file() or file.suffix in (".yaml", ".yml") or "/" in workflow
+    if bare := [text for text in param or () if "=" not in text]:
+        raise InvalidInput(f"Write --param as KEY=VALUE, not {bare[0]!r}.")
+    started = starting.start(
+        backend,
+        workspace_named(backend, workspace),
+        OPERATOR,
+        _name_of(file) if is_file else workflow,
+        spec=read_text(file, limits.WORKFLOW_BYTES) if is_file else None,
+        params=dict(text.split("=", 1) for text in param or ()),
+    )
+    progress_console.print(f"Started {started.ref.uri}")
+    seen: dict[str, str] = {}
+    try:
+        view = _follow(backend, started.ref, seen)
+    except KeyboardInterrupt:
+        progress_console.print("Stopping the run…")
+        commands.stop(backend, OPERATOR, started.ref)
+        view = _follow(backend, started.ref, seen)
+    shown, status = report.run(view), view.run.status
+    summary = (
+        f"{view.run.name} {'is ' if status == 'waiting' else ''}{status.replace('_', ' ')}. {view.run.error}"
+    )
+    outputs = [
+        f"{name} = {json.dumps(value, ensure_ascii=False)}"
+        for name, value in shown.get("outputs", {}).items()
+    ]
+    return Shown(shown, "\n".join([summary.strip(), *outputs]), _EXIT_CODES.get(status, 1))
+
+
+@queue_app.command("set")
+@command
+def set_queue(
+    backend: Backend,
+    name: Annotated[str, typer.Argument(help="A queue, or a workflow for its own queue.")],
+    concurrency: Annotated[int, typer.Option(help="Runs at once. It is 1 until set.")],
+    workspace: WorkspaceOption = None,
+) -> Shown:
+    """Set a queue's concurrency."""
+    queues.set_concurrency(backend, workspace_named(backend, workspace).id, name, concurrency)
+    return Shown({"name": name, "concurrency": concurrency}, f"{name} runs {concurrency} at once.")
+
+
+def _follow(backend: Backend, ref: Ref, seen: dict[str, str]) -> View:
+    pause = 0.02
+    while True:
+        view = reading.get(backend, ref.workspace_id, ref.name, ref.id)
+        states = ((view.state.step(path), step.name) for path, step in view.steps())
+        for state, name in sorted(states, key=lambda pair: pair[0].finished or float("inf")):
+            if state.status != seen.get(name, "not_started"):
+                seen[name] = state.status
+                took = (
+                    f" in {state.finished - state.started:.2f}s" if state.started and state.finished else ""
+                )
+                line = f"{name}: {state.status.replace('_', ' ')}{took}{state.error and '. ' + state.error}"
+                progress_console.print(line, style=_STYLES.get(state.status, "yellow"), soft_wrap=True)
+                if state.status not in ("running", "retrying"):
+                    _print_log(view, name)
+        if view.run.settled:
+            return view
+        time.sleep(pause)
+        pause = min(pause * 1.3, 0.5)
+
+
+def _print_log(view: View, step: str) -> None:
+    log = log_report.step_log(view, step, tail=_SHOWN_LINES)
+    if log["hasMore"]:
+        progress_console.print(f"  … the last {_SHOWN_LINES} of {log['totalLines']:,} lines", style="dim")
+    for line in (*log["stdoutContent"].splitlines(), *log["stderrContent"].splitlines()):
+        progress_console.print(f"  {line[:2000]}", soft_wrap=True)
+
+
+def _name_of(file: Path) -> str:
+    """A file may be called anything, and a workflow may not."""
+    return re.sub(r"[^A-Za-z0-9_.-]+", "_", file.stem)[:40].strip(".") or "workflow"
