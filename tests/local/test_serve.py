@@ -112,7 +112,7 @@ def test_the_users_credentials_reach_no_step_runner_or_store(tmp_path):
     settings = {"AWS_PROFILE": "no-such-profile", "HTTP_PROXY": "http://127.0.0.1:9"}
     with Server(tmp_path / "data", **secrets, **settings) as server:
         mcp = connect(server)
-        seen = mcp.stdout(mcp.run("env", "steps: [{id: env, run: env}]"), "env")
+        seen = mcp.stdout(mcp.run("show", "steps: [{id: show, run: env}]"), "show")
         seen += str([process.environ() for process in server.descendants()])
         assert f"PATH={Path(SHIFTDESK).parent}:" in seen
         assert "precious" not in seen

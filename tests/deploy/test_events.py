@@ -1,0 +1,42 @@
+"""Each fixture in `events/` is one that its function understands."""
+
+import json
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from shiftdesk.local.functions import MODULES
+from shiftdesk.runs.model import Run
+from shiftdesk.workflows import codec
+
+ROOT = Path(__file__).parents[2]
+
+
+def fixture(name, mcp):
+    text = (ROOT / "events" / f"{name}.json").read_text()
+    values = {"YOUR_KEY": mcp.key, "YOUR_SESSION": mcp.session, "YOUR_WORKSPACE_ID": mcp.workspace.id}
+    for placeholder, value in values.items():
+        text = text.replace(placeholder, value)
+    return json.loads(text)
+
+
+@pytest.fixture
+def answer(server, mcp):
+    return lambda name: import_module(MODULES[name]).handle(server.backend, fixture(name, mcp))
+
+
+@pytest.mark.parametrize("name", [name for name, module in MODULES.items() if ".methods." in module])
+def test_a_methods_fixture_succeeds(answer, name):
+    reply = answer(name)
+    assert reply["statusCode"] in (200, 202, 204), reply
+    assert '"error"' not in reply["body"]
+    assert '"isError":true' not in reply["body"]
+
+
+def test_the_background_fixtures_are_understood(answer, mcp):
+    assert answer("worker") == {"batchItemFailures": []}
+    assert answer("tick").keys() == {"schedules", "runs"}
+    # Only the worker makes a token that control accepts.
+    assert answer("control")["statusCode"] == 401
+    assert codec.build(Run, fixture("runner", mcp)["run"]).name == "hello"
