@@ -80,7 +80,7 @@ def revoke(backend: Backend, actor: Actor, key_id: str, *, within: Grant | None 
         return
     backend.table.update(
         Key.of(row),
-        "SET revoked_at = :now, last_used = :used",
+        "SET revoked_at = :now, last_used = :used REMOVE window_end, requests, streams",
         now=int(backend.clock()),
         used=_last_used(row),
     )

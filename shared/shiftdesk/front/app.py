@@ -6,8 +6,8 @@ It is bare ASGI: the front is on every request's path, and a framework would dou
 import asyncio
 import re
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, MutableMapping
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
+from typing import Any, Protocol
 from urllib.parse import parse_qsl
 
 import orjson
@@ -26,7 +26,11 @@ from shiftdesk.mcp.wire import RpcError
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
-App = Callable[[Message, Receive, Send], Coroutine[Any, Any, None]]
+
+
+class App(Protocol):
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None: ...
+
 
 _ENDPOINT = re.compile(r"(?:/api/v1/workspaces/(?P<workspace>[^/]+))?/mcp(?:/(?P<method>[a-z/]+?))?/?")
 _FORWARDED = frozenset((*wire.REQUEST_HEADERS, "host", "origin"))
