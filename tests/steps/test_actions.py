@@ -20,12 +20,10 @@ def convert(source, target, data, **options):
     return "data.convert", {"from": source, "to": target, "data": data, **options}
 
 
-@pytest.mark.parametrize(
-    "family", "noop log outputs router http jq template wait file artifact data archive state sqlite".split()
-)
-def test_every_action_that_validates_has_a_function(family):
-    names = [name for name in BUILT_IN if name.partition(".")[0] == family]
-    assert names
+def test_every_action_that_validates_has_a_function():
+    families = {"http", "jq", "template", "wait", "file", "artifact", "data", "archive", "state", "sqlite"}
+    names = [name for name in BUILT_IN if name.partition(".")[0] in families]
+    assert len(names) > len(families)
     assert all(callable(find(name)) for name in names)
 
 

@@ -3,6 +3,7 @@
 import gzip
 import json
 import socket
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -107,6 +108,18 @@ def test_a_silent_server_meets_the_timeouts_and_stop(bench, site):
     assert get(bench, f"{site.url}/hang", timeout_sec=0.05).outcome.exit_code == 124
     site.on_hang = bench.cancel.stop
     assert get(bench, f"{site.url}/hang").outcome.stopped
+
+
+@pytest.mark.filterwarnings("ignore:Unverified HTTPS")
+def test_a_certificate_is_verified_unless_that_is_turned_off(bench, site):
+    subject = "-subj /CN=test -keyout key -out cert"
+    bench.run(f"openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 {subject}")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(bench.work / "cert", bench.work / "key")
+    site.socket = tls.wrap_socket(site.socket, server_side=True)
+    url = f"https://127.0.0.1:{site.server_port}/zipped"
+    assert "certificate verify failed" in get(bench, url).error
+    assert get(bench, url, skip_tls_verify=True, silent=True).printed == "안녕"
 
 
 def test_bad_addresses_are_explained(bench):

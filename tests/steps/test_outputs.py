@@ -44,7 +44,7 @@ def test_each_kind_of_output_is_read_by_its_own_reference(bench):
 def test_output_schema_checks_stdout(bench):
     schema = {"type": "object", "properties": {"n": {"type": "integer"}}}
     assert bench.run("""echo '{"n": 1}'""", output_schema=schema).outcome.outputs.output == {"n": 1}
-    assert "$.n" in bench.run("""echo '{"n": "x"}'""", output_schema=schema).error
+    assert "output_schema: 'n'" in bench.run("""echo '{"n": "x"}'""", output_schema=schema).error
     assert "not valid JSON" in bench.run("echo nope", output_schema=schema).error
 
 
@@ -113,6 +113,11 @@ def test_a_secret_is_masked_by_line_inside_json_and_in_a_url(bench):
         bench.action("log.write", {"message": '"${WORD}" p%40ss%20%22word%22'}).printed
         == '"*******" *******\n'
     )
+
+
+def test_nested_outputs_are_masked_numbers_too():
+    shown = Masker(["4711", "hush"]).value({"a": ["x hush", 4711, 47, None]})
+    assert shown == {"a": ["x *******", "*******", 47, None]}
 
 
 def test_later_steps_get_the_real_value_and_errors_do_not(bench):

@@ -63,6 +63,20 @@ def test_references_in_text(text, resolved):
     assert scope.text(text) == (resolved or text)
 
 
+@quick
+@given(
+    st.text("ab.", min_size=1, max_size=6),
+    st.sampled_from(["#", "##", "%", "%%"]),
+    st.lists(st.sampled_from(["a", ".", "*", "?", "[ab]", "[!a]"]), min_size=1, max_size=4).map("".join),
+)
+def test_trimming_agrees_with_the_shell(value, operator, glob):
+    reference = f"${{X{operator}{glob}}}"
+    shell = subprocess.run(
+        ["/bin/sh", "-c", f'printf %s "{reference}"'], env={"X": value}, capture_output=True
+    )
+    assert scope_of(X=value).text(reference) == shell.stdout.decode()
+
+
 def test_a_script_leaves_plain_variables_to_the_shell():
     script = 'X=new; echo $X ${X} "${X}" ${X:-d}'
     assert scope_of(X="old").text(script, SCRIPT) == script

@@ -65,6 +65,10 @@ def test_positional_params_are_the_shells_arguments(bench):
     assert bench.run("""echo "$1|$2" | awk '{print $1}'; echo "$2" """).printed == "a\nc\n"
 
 
+def test_a_positional_param_keeps_its_place_after_a_named_one(bench):
+    assert bench.start({"first": "a", "2": "b"}).run('echo "$2"').printed == "b\n"
+
+
 def test_the_servers_variables_stay_out(bench, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "server")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "server")
@@ -90,7 +94,9 @@ def test_timeout_kills_the_whole_group(bench, monkeypatch, has_pidfd):
 
 def test_a_program_that_never_stops_printing_still_times_out(bench):
     step = Step("yes", run=Run(lines=("yes",)), timeout_sec=0.1)
-    assert execute(step, bench.scope, Io(len, len, bench.cancel, bench.services)).timed_out
+    assert execute(
+        step, bench.scope.for_step(step, None), Io(len, len, bench.cancel, bench.services)
+    ).timed_out
 
 
 def test_stop_sends_the_chosen_signal(bench):
@@ -134,7 +140,7 @@ def test_steps_leave_no_descriptors_threads_or_files(bench):
 def test_large_output_streams_in_bounded_memory(bench):
     sizes = []
     step = Step("big", run=Run(lines=("head -c 50000000 /dev/zero",)), output="BIG")
-    scope = bench.start(secret_values={"KEY": "hunter2"}).scope
+    scope = bench.start(secret_values={"KEY": "hunter2"}).scope.for_step(step, None)
     tracemalloc.start()
     outcome = execute(step, scope, Io(lambda chunk: sizes.append(len(chunk)), len, bench.cancel, None))
     peak = tracemalloc.get_traced_memory()[1]

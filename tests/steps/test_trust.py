@@ -35,6 +35,8 @@ CODE = [
     {"run": Run(lines=("true",), shell=("${x}",))},
     {"run": Run(script="true", interpreter="sh ${params.x}")},
     action("exec", command="${x}"),
+    action("exec", command="/usr/bin/python3", args=["-S", "${x}"]),
+    action("exec", command="bash", args=["-o", "pipefail", "-c", "${x}"]),
     action("exec", command="env", args=["sh", "-c", "--", "echo ${x}"]),
     action("sqlite.query", dsn=":memory:", query="SELECT ${x}"),
     action("jq.filter", filter="${params.x}", data="1"),
@@ -106,9 +108,13 @@ def test_the_refusal_points_to_the_quoted_variable_and_an_author_is_not_refused(
         ('echo "$(A=${params.x})"', False),
         ('sh -c "A=${params.x}"', False),
         ('eval "A=${params.x}"', False),
+        ('echo "A=${params.x}" | sh', False),
+        ('psql -c "SELECT ${params.x}"', False),
+        ('eval \\\necho "${params.x}"', False),
+        ('true\n  printf %s "${params.x}" >&2\ntrue', True),
     ],
 )
-def test_a_space_passes_only_where_it_starts_no_word(bench, text, allowed):
+def test_a_space_passes_only_in_quoted_text_that_is_printed(bench, text, allowed):
     assert bench.start({"x": "a touch made"}, ["x"]).run(text).outcome.ok is allowed
     assert not (bench.work / "made").exists()
 

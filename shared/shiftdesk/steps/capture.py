@@ -41,21 +41,15 @@ class Capturing:
         return parse_output_file(text, self.step.declared_outputs)
 
     def _checked(self, schema: dict[str, Any]) -> Any:
-        from jsonschema import Draft202012Validator, exceptions, validators
-        from referencing import Registry
         from referencing.exceptions import Unresolvable
 
+        from shiftdesk.workflows.sandboxed import validate
+
         value = self._field("output_schema", Capture(decode="json"))
-        # An empty registry, so that a remote `$ref` is never fetched.
-        validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
         try:
-            mismatch = exceptions.best_match(validator.iter_errors(value))
-        except Unresolvable as error:
-            raise StepFailed(f"output_schema: {error}") from None
-        if mismatch:
-            raise StepFailed(
-                f"stdout does not match output_schema at {mismatch.json_path}: {mismatch.message}"
-            )
+            validate(schema, value)
+        except (ValueError, Unresolvable) as mismatch:
+            raise StepFailed(f"stdout does not match output_schema: {mismatch}") from None
         return value
 
     def _fields(self, fields: Mapping[str, Capture]) -> dict[str, Any]:

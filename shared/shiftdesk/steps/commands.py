@@ -4,7 +4,6 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PurePath
 from typing import Any
 
 from shiftdesk.steps.failures import StepFailed
@@ -88,14 +87,18 @@ def _resolved(words: Sequence[str], scope: Scope) -> tuple[str, ...]:
 def exec_argv(options: Mapping[str, Any], scope: Scope) -> list[str]:
     """The arguments of `exec`. Each stays whole, so only one that the program runs as code is guarded."""
     argv = [scope.text(options["command"], COMMAND)]
-    interpreter = code_follows = takes_code = False
+    interpreter = among_options = takes_code = False
     for argument in map(as_text, options.get("args") or ()):
         previous = argv[-1]
-        interpreter = interpreter or _INTERPRETER.fullmatch(PurePath(previous).name) is not None
-        takes_code = takes_code or PurePath(previous).name in _TAKES_CODE
-        still_options = code_follows and previous.startswith("-")
-        code_follows = still_options or (interpreter and _CODE_FOLLOWS.fullmatch(previous) is not None)
-        argv.append(scope.text(argument, COMMAND if code_follows or takes_code else TEXT))
+        program = previous.rpartition("/")[2]
+        takes_code = takes_code or program in _TAKES_CODE
+        if not interpreter and _INTERPRETER.fullmatch(program):
+            interpreter = among_options = True
+        else:
+            # An interpreter's options end with its script, or with the code that stands in for one.
+            asks_for_code = interpreter and _CODE_FOLLOWS.fullmatch(previous) is not None
+            among_options = asks_for_code or (among_options and previous.startswith("-"))
+        argv.append(scope.text(argument, COMMAND if among_options or takes_code else TEXT))
     return argv
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from shiftdesk.errors import ShiftdeskError
@@ -15,7 +16,7 @@ from shiftdesk.steps.failures import Exited, StepFailed, Stopped, TimedOut
 from shiftdesk.steps.outputs import Outputs
 from shiftdesk.steps.process import Supervision
 from shiftdesk.steps.scope import Scope
-from shiftdesk.steps.shell import run_program, run_shell, scratch_path
+from shiftdesk.steps.shell import run_program, run_shell
 from shiftdesk.steps.streams import Streams
 from shiftdesk.workflows.plan import Step
 
@@ -31,9 +32,12 @@ class _Effects:
 
 
 def execute(step: Step, scope: Scope, io: Io) -> Outcome:
-    """Runs a `run` or `action` step in its own scope. A failure is an outcome, never an exception."""
+    """Runs a `run` or `action` step in the scope that `for_step` gave.
 
-    def work(scope: Scope, watch: Supervision, effects: _Effects) -> None:
+    A failure is an outcome, never an exception.
+    """
+
+    def work(watch: Supervision, effects: _Effects) -> None:
         if step.run:
             run_shell(step.run, scope, watch)
         elif step.action == "exec":
@@ -64,7 +68,7 @@ def conclude(
     `error` fails the step, `values` become its `${id.outputs.…}`, and `origin` is a child's.
     """
 
-    def work(_: Scope, watch: Supervision, effects: _Effects) -> None:
+    def work(watch: Supervision, effects: _Effects) -> None:
         watch.stdout(stdout.encode(errors="replace"))
         effects.values = dict(values or {})
         if error:
@@ -73,9 +77,7 @@ def conclude(
     return _attempt(step, scope.after(Outputs(origin=origin)), io, work)
 
 
-def _attempt(
-    step: Step, scope: Scope, io: Io, work: Callable[[Scope, Supervision, _Effects], None]
-) -> Outcome:
+def _attempt(step: Step, scope: Scope, io: Io, work: Callable[[Supervision, _Effects], None]) -> Outcome:
     effects = _Effects()
     outputs = Outputs(origin=scope.origin)
     failure: StepFailed | None = None
@@ -83,9 +85,9 @@ def _attempt(
     with ExitStack() as cleanup:
         streams = Streams(step, scope, io, cleanup)
         try:
-            scope = _prepared(step, scope, cleanup)
+            _prepare_files(step, scope, cleanup)
             watch = Supervision(*streams.open(), io.cancel, step.timeout_sec, deadline)
-            work(scope, watch, effects)
+            work(watch, effects)
             capturing = Capturing(step, scope, streams.captured, watch)
             values = effects.values | capturing.values()
             outputs = replace(
@@ -116,15 +118,13 @@ def _attempt(
     )
 
 
-def _prepared(step: Step, scope: Scope, cleanup: ExitStack) -> Scope:
-    """The scope once its directory and its `$DAGU_OUTPUT_FILE` are in place."""
-    path = scratch_path(scope, "outputs")
-    cleanup.callback(path.unlink, missing_ok=True)
+def _prepare_files(step: Step, scope: Scope, cleanup: ExitStack) -> None:
     if step.working_dir or scope.plan.working_dir:
         scope.cwd.mkdir(parents=True, exist_ok=True)
+    output_file = Path(scope.context["paths.step_output_file"])
+    cleanup.callback(output_file.unlink, missing_ok=True)
     if step.declared_outputs:
-        path.touch(0o600)
-    return scope.with_context({"paths.step_output_file": str(path)})
+        output_file.touch(0o600)
 
 
 def _as_failure(error: Exception) -> StepFailed:

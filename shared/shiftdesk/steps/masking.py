@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from shiftdesk.steps.values import map_strings
-
 MASK = b"*******"
 
 # Lines of a multi-line secret are hidden one by one, but not those as plain as a JSON file's braces.
 _SHORTEST_LINE = 6
+_LARGEST_EXIT_CODE = 255
 
 
 class Masker:
@@ -26,8 +25,14 @@ class Masker:
         return self.pattern.sub(MASK, text.encode(errors="replace")).decode()
 
     def value(self, value: Any) -> Any:
-        """A nested value with its strings masked."""
-        return map_strings(value, self.text)
+        """A nested value with its strings masked, and any number that spells a secret such as a PIN."""
+        if isinstance(value, dict):
+            return {key: self.value(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.value(item) for item in value]
+        if isinstance(value, int) and value > _LARGEST_EXIT_CODE and str(value).encode() in self.spellings:
+            return MASK.decode()
+        return self.text(value) if isinstance(value, str) else value
 
 
 def _spellings(secret: str) -> set[str]:

@@ -1,10 +1,10 @@
 """Shell-style operators on a variable that is set: `${X:-d}`, `${X#p}`, `${X:1:2}` and kin."""
 
 import re
-from fnmatch import fnmatchcase
 
 _SLICE = re.compile(r":(\d+| +-?\d+|(?=:))(?:: *(-?\d+))?")
 _OPERATOR = re.compile(r"(:?[-=+?]|##?|%%?|//?|\^\^?|,,?)(.*)", re.DOTALL)
+_GLOB_TOKEN = re.compile(r"\[[!^]?(?:\w-\w|[^\]\\\[])+\]|\\?.", re.DOTALL)
 
 
 def apply(value: str, operation: str) -> str | None:
@@ -14,7 +14,13 @@ def apply(value: str, operation: str) -> str | None:
         return rest[: int(bounds[2])] if bounds[2] else rest
     if not (parts := _OPERATOR.fullmatch(operation)):
         return None
-    operator, word = parts.groups()
+    try:
+        return _operate(value, *parts.groups())
+    except re.error:  # A pattern with a range that runs backwards.
+        return None
+
+
+def _operate(value: str, operator: str, word: str) -> str | None:
     match operator:
         case ":-" | ":=":
             return value or word
@@ -28,18 +34,26 @@ def apply(value: str, operation: str) -> str | None:
             return _trim(value, operator, word)
         case "/" | "//":
             old, _, new = word.partition("/")
-            pattern = re.escape(old).replace(r"\*", ".*").replace(r"\?", ".").replace(r"\-", "-")
-            pattern = re.sub(r"\\\[(\w[\w-]*)\\\]", r"[\1]", pattern)
-            return re.sub(pattern, lambda _: new, value, count=int(operator == "/")) if old else value
+            pattern = re.compile("".join(_glob(old, "*")), re.DOTALL)
+            return pattern.sub(lambda _: new, value, count=int(operator == "/")) if old else value
     change = str.upper if operator[0] == "^" else str.lower
     return change(value) if len(operator) == 2 else change(value[:1]) + value[1:]
 
 
-def _trim(value: str, operator: str, pattern: str) -> str:
-    lengths = range(len(value) + 1)
-    for length in reversed(lengths) if len(operator) == 2 else lengths:
-        if operator[0] == "#" and fnmatchcase(value[:length], pattern):
-            return value[length:]
-        if operator[0] == "%" and fnmatchcase(value[len(value) - length :], pattern):
-            return value[: len(value) - length]
-    return value
+def _trim(value: str, operator: str, glob: str) -> str:
+    # A suffix is a prefix of the reversed text, and a prefix takes a single anchored match.
+    order = 1 if operator[0] == "#" else -1
+    pattern = "".join(_glob(glob, "*" if len(operator) == 2 else "*?")[::order])
+    prefix = re.match(pattern, value[::order], re.DOTALL)
+    return value[::order][prefix.end() :][::order] if prefix else value
+
+
+def _glob(glob: str, repeat: str) -> list[str]:
+    """A regular expression for each piece of a shell pattern."""
+
+    def translated(token: str) -> str:
+        if len(token) > 2:
+            return re.sub(r"^\[!", "[^", token)
+        return {"*": f".{repeat}", "?": "."}.get(token) or re.escape(token[-1])
+
+    return [translated(token) for token in _GLOB_TOKEN.findall(glob)]

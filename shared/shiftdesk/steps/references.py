@@ -23,8 +23,8 @@ _NAME_AND_REST = re.compile(r"(#?)(\w*)(.*)", re.ASCII | re.DOTALL)
 # An apostrophe, as in "it's", opens nothing.
 _QUOTED = re.compile(r""""[^"\n]*"|(?<!\w)'[^']*'""")
 _SPECIAL_IN_DOUBLE_QUOTES = re.compile(r'[\\"$`]')
-# Commands that hand a quoted string to another shell, which splits it into words again.
-_SECOND_SHELL = re.compile(r"\b(?:eval|ssh|su|trap|watch)\s|sh\b.*\s-\w*c\s|\|\s*\S*sh\b")
+# A line that only prints. Any other command may read a quoted string as code: `sh -c`, `ssh`, `psql`.
+_ONLY_PRINTS = re.compile(r"[ \t]*(?:echo|printf)[ \t][^|;&`()\n]*(?:>&2)?[ \t]*(?<!\\)$", re.MULTILINE)
 
 
 class Value(NamedTuple):
@@ -131,9 +131,11 @@ class _Expansion:
         return value.text
 
     def _also_harmless(self, start: int) -> str:
-        """A space starts no new word inside quotes."""
+        """A space does nothing in a quoted string that is only printed."""
         inside_quotes = self._use.posix and self._quoting.at(start) in ("single", "double")
-        return " " if inside_quotes and not _SECOND_SHELL.search(self._text) else ""
+        line_start = self._text.rfind("\n", 0, start) + 1
+        continued = self._text.endswith("\\\n", 0, line_start) or self._quoting.at(line_start) != "none"
+        return " " if inside_quotes and not continued and _ONLY_PRINTS.match(self._text, line_start) else ""
 
     @cached_property
     def _quoting(self) -> Quoting:

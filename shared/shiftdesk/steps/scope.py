@@ -1,8 +1,10 @@
 """What the references and variables of a run, or of one step in it, stand for. It does no I/O."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -14,6 +16,8 @@ from shiftdesk.steps.values import ABSENT, as_json, as_text, follow, map_strings
 from shiftdesk.workflows.plan import Env, Foreach, Number, Plan, Step
 
 Stream = Literal["stdout", "stderr"]
+
+_file_numbers = count()
 
 CONTEXT_VARIABLES = {
     "dag.name": "DAG_NAME",
@@ -95,8 +99,9 @@ class Scope:
         extra: Outputs = NO_OUTPUTS,
     ) -> "Scope":
         """The scope of a step. `context` adds `${context.…}` entries, and `extra` more variables."""
-        identity = {"step.name": step.name} | ({"step.id": step.id} if step.id else {})
-        scope = self.with_context({**identity, **(context or {})}).with_upstream(upstream).after(extra)
+        own = {"step.name": step.name, "paths.step_output_file": str(self.scratch_path("outputs"))}
+        own |= {"step.id": step.id} if step.id else {}
+        scope = self.with_context({**own, **(context or {})}).with_upstream(upstream).after(extra)
         scope = scope.with_env(step.env)
         return scope.inside(step.working_dir) if step.working_dir else scope
 
@@ -152,6 +157,10 @@ class Scope:
         if (name == "~" or name.startswith("~/")) and "HOME" in self.variables:
             name = self.variables["HOME"].text + name[1:]
         return self.cwd / name
+
+    def scratch_path(self, kind: str) -> Path:
+        """A name that no other step uses. Nothing is created."""
+        return self.scratch / f"{kind}-{os.getpid()}-{next(_file_numbers)}"
 
     def _all_params(self) -> Value:
         origin = next((each.origin for each in self.params.values() if each.origin), "")

@@ -6,8 +6,6 @@ import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import count, takewhile
-from pathlib import Path
 
 from shiftdesk.limits import KB
 from shiftdesk.steps.commands import Command, commands_of, ends_with_inline_flag, is_posix_shell
@@ -19,8 +17,6 @@ from shiftdesk.workflows.plan import Run
 # 1 MB on macOS; the rest of that is left for the arguments of the programs that the step starts.
 _LONGEST_STRING = 128 * KB - 1
 _LARGEST_ENVIRONMENT = (512 if sys.platform == "darwin" else 1024) * KB
-
-_file_numbers = count()
 
 
 def run_shell(run: Run, scope: Scope, watch: Supervision) -> None:
@@ -36,14 +32,9 @@ def run_program(argv: Sequence[str], scope: Scope, watch: Supervision) -> None:
     run_process(argv, env, scope.cwd, watch)
 
 
-def scratch_path(scope: Scope, kind: str) -> Path:
-    """A name that no other step uses. Nothing is created."""
-    return scope.scratch / f"{kind}-{os.getpid()}-{next(_file_numbers)}"
-
-
 @contextmanager
 def scratch_file(scope: Scope, kind: str, content: bytes) -> Iterator[str]:
-    path = scratch_path(scope, kind)
+    path = scope.scratch_path(kind)
     try:
         path.touch(0o600)
         path.write_bytes(content)
@@ -57,7 +48,8 @@ def _run_command(command: Command, scope: Scope, watch: Supervision) -> None:
     text, program = command.text, command.program
     with ExitStack() as files:
         # A shell variable has no size limit as long as it is not exported.
-        if command.posix and (used := [name for name in left_out if re.search(rf"\$\{{?#?{name}\b", text)]):
+        used = [name for name in left_out if name.isidentifier() and re.search(rf"\$\{{?#?{name}\b", text)]
+        if command.posix and used:
             assignments = "".join(f"{name}={shlex.quote(scope.variables[name].text)}\n" for name in used)
             content = assignments.replace("\0", "").encode(errors="replace")
             text = f". {shlex.quote(files.enter_context(scratch_file(scope, 'variables', content)))}; {text}"
@@ -71,9 +63,15 @@ def _run_command(command: Command, scope: Scope, watch: Supervision) -> None:
         else:
             argv = [*program, files.enter_context(scratch_file(scope, "script", encoded))]
         if command.posix:
-            positions = takewhile(scope.params.__contains__, map(str, count(1)))
-            argv += [scope.params[position].text for position in positions]
+            argv += _positional(scope)
         run_process(argv, env, scope.cwd, watch)
+
+
+def _positional(scope: Scope) -> list[str]:
+    """`$1`, `$2` and so on. The place of a named parameter is empty."""
+    places = range(1, max(len(scope.params), len(scope.plan.params)) + 1)
+    last = max((place for place in places if str(place) in scope.params), default=0)
+    return [scope.params[str(place)].text if str(place) in scope.params else "" for place in places[:last]]
 
 
 def _environment(scope: Scope) -> tuple[dict[bytes, bytes], list[str]]:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from importlib import import_module
 
+from shiftdesk.errors import ShiftdeskError
 from shiftdesk.steps.actions.call import Call
 from shiftdesk.steps.attempt import Io
 from shiftdesk.steps.failures import StepFailed
@@ -42,8 +43,10 @@ def perform(step: Step, scope: Scope, watch: Supervision, io: Io) -> Call:
     def work() -> None:
         try:
             action(call)
-        except Exception as error:  # noqa: BLE001 - raised again in the step's thread
+        except (ShiftdeskError, OSError) as error:
             errors.append(error)
+        except Exception as error:  # noqa: BLE001 - a library's answer to odd input fails the step alone
+            errors.append(StepFailed(f"{step.action}: {str(error) or type(error).__name__}"))
         ended.set()
 
     # An action checks for the end between pieces of work, but can block where it cannot: in a name
