@@ -45,6 +45,7 @@ class DataDir:
             # A directory that holds other files keeps its mode: ours are private either way.
             if not any(data.root.iterdir()):
                 data.root.chmod(0o700)
+                (data.root / ".gitignore").write_text("*\n")
             for directory in (data.state, data.logs):
                 directory.mkdir(mode=0o700, exist_ok=True)
             with data.lock("installation"):

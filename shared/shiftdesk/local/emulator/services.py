@@ -1,7 +1,8 @@
 """ministack's DynamoDB, SSM, SQS and S3, each with what local mode needs added.
 
 ministack's handlers never yield to the event loop, so a write and its journal entry are one step:
-no other request can read a write that a crash could still lose.
+no other request can read a write that a crash could still lose. A request is parsed first, so that one
+which the journal could not hold is never applied.
 """
 
 import asyncio
@@ -43,9 +44,10 @@ class Rows:
     async def handle(self, request: Request) -> Reply:
         if request.action not in self._READS + self._WRITES:
             return unsupported(request)
+        sent = orjson.loads(request.body)
         reply: Reply = await dynamodb.handle_request(*request)
         if request.action in self._WRITES and reply[0] == 200:
-            entries = [await self._current(pk, sk) for pk, sk in _written_keys(orjson.loads(request.body))]
+            entries = [await self._current(pk, sk) for pk, sk in _written_keys(sent)]
             self._journal.record("dynamodb", entries)
         return reply
 
@@ -89,9 +91,9 @@ class Parameters:
     async def handle(self, request: Request) -> Reply:
         if request.action not in self._READS + self._WRITES:
             return unsupported(request)
+        sent = orjson.loads(request.body)
         reply: Reply = await ssm.handle_request(*request)
         if request.action in self._WRITES and reply[0] == 200:
-            sent = orjson.loads(request.body)
             value = sent if request.action == "PutParameter" else None
             names = sent.get("Names") or [sent["Name"]]
             self._journal.record("ssm", [Entry(name, "", value) for name in names])
