@@ -117,6 +117,7 @@ def test_the_users_credentials_reach_no_step_runner_or_store(tmp_path):
         assert f"PATH={Path(SHIFTDESK).parent}:" in seen
         assert "precious" not in seen
         assert DataDir(server.data).installation().secret_key not in seen
+        assert "HOME=" in seen
         assert f"HOME={Path.home()}\n" not in seen
 
 

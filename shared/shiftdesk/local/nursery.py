@@ -9,7 +9,6 @@ import shutil
 import signal
 import socket
 import sys
-import tempfile
 import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -23,11 +22,9 @@ from shiftdesk.runner.main import handle
 
 
 class Nursery:
-    def __init__(self, lifeline: socket.socket, scratch: str) -> None:
+    def __init__(self, lifeline: socket.socket) -> None:
         self._lifeline = lifeline
-        self._scratch = scratch
-        self._homes: dict[int, str] = {}
-        """Each live runner's directory, by process id."""
+        self._runners: set[int] = set()
 
     def serve(self) -> None:
         """Start a runner on each socket that the server sends, until it closes the lifeline."""
@@ -43,33 +40,30 @@ class Nursery:
     def end_everything(self) -> None:
         # A step may start another process between the listing and the kill.
         while _kill(psutil.Process().children(recursive=True)):
-            self._reap()
-        shutil.rmtree(self._scratch, ignore_errors=True)
+            _reap()
+        shutil.rmtree(os.environ["TMPDIR"], ignore_errors=True)
 
     def _start_runner(self, server: Connection) -> None:
-        home = tempfile.mkdtemp(dir=self._scratch)
         with server:
             if (pid := os.fork()) == 0:
                 self._lifeline.close()
-                _be_a_runner(server, home)
-        self._homes[pid] = home
+                _be_a_runner(server)
+        self._runners.add(pid)
 
     def _clean_up_after_runners(self) -> None:
-        if ended := [self._homes.pop(pid) for pid in self._reap() if pid in self._homes]:
+        if ended := _reap():
+            self._runners -= ended
             # The steps of a runner that was killed are our children now.
-            while orphans := [child for child in psutil.Process().children() if child.pid not in self._homes]:
-                _kill(orphans)
-                for orphan in orphans:
-                    orphan.wait()
-            for home in ended:
-                shutil.rmtree(home, ignore_errors=True)
+            while _kill([child for child in psutil.Process().children() if child.pid not in self._runners]):
+                self._runners -= _reap()
 
-    def _reap(self) -> list[int]:
-        ended = []
-        with suppress(ChildProcessError):
-            while pid := os.waitpid(-1, os.WNOHANG)[0]:
-                ended.append(pid)
-        return ended
+
+def _reap() -> set[int]:
+    ended = set()
+    with suppress(ChildProcessError):
+        while pid := os.waitpid(-1, os.WNOHANG)[0]:
+            ended.add(pid)
+    return ended
 
 
 def _kill(processes: list[psutil.Process]) -> int:
@@ -81,14 +75,11 @@ def _kill(processes: list[psutil.Process]) -> int:
     return killed
 
 
-def _be_a_runner(server: Connection, home: str) -> NoReturn:
+def _be_a_runner(server: Connection) -> NoReturn:
     try:
         os.setsid()
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         os.set_inheritable(server.fileno(), False)
-        # With the user's own HOME, a step's AWS tools would find the user's credentials.
-        os.environ["HOME"] = home
-        os.chdir(home)
         with suppress(EOFError, ConnectionError):
             while True:
                 server.send_bytes(orjson.dumps(handle(orjson.loads(server.recv_bytes()))))
@@ -103,7 +94,7 @@ def main() -> None:
     adopt_orphans()
     gc.freeze()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    nursery = Nursery(socket.socket(fileno=int(sys.argv[1])), sys.argv[2])
+    nursery = Nursery(socket.socket(fileno=int(sys.argv[1])))
     try:
         nursery.serve()
     finally:

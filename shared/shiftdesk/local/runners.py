@@ -19,6 +19,7 @@ from shiftdesk.local.datadir import DataDir
 _WARM = 2
 _MOST_IDLE = 8
 # Steps can read their runner's environment, so it gets no variable that could hold a credential.
+# Nor HOME, where a step's AWS tools would find the user's own.
 _PASSED_ON = ("LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
@@ -83,7 +84,7 @@ class RunnerPool:
         ours, theirs = socket.socketpair()
         with theirs:
             nursery = subprocess.Popen(
-                [sys.executable, "-P", "-m", "shiftdesk.local.nursery", str(theirs.fileno()), self._scratch],
+                [sys.executable, "-P", "-m", "shiftdesk.local.nursery", str(theirs.fileno())],
                 env=environment | python_path(),
                 cwd=self._scratch,
                 stdin=subprocess.DEVNULL,
