@@ -14,6 +14,7 @@ from shiftdesk.runs.store import Draft
 
 STATE_BYTES = 64 * MB
 FOLDERS = ("work", "artifacts")
+_MOST_ITEMS = 1000
 _WRITABLE = {states.STEP: StepState, states.OUTPUTS: Produced, states.ITEM: Item}
 
 
@@ -91,6 +92,8 @@ def _check(draft: Draft, entries: dict[str, Any]) -> None:
 def _check_step(gated: StepState | None, reported: StepState) -> None:
     if reported.status in ("queued", "rejected"):
         raise InvalidInput(f"A runner cannot make a step {reported.status}.")
+    if reported.items > _MOST_ITEMS:
+        raise TooLarge(f"A step has at most {_MOST_ITEMS} items.")
     if gated and (
         reported.status in GOOD or gated.status in ENDED or (gated.at_gate and reported.status != "aborted")
     ):

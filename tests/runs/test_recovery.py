@@ -1,0 +1,111 @@
+"""Lost messages, lost runners, and calls that arrive twice."""
+
+import json
+
+import pytest
+
+from shiftdesk.runner.link import LegLost
+from shiftdesk.runs.model import LEASE_SECONDS
+
+CHAIN = """
+type: chain
+steps:
+  - {id: first, run: echo kept, output: NOTE}
+  - {id: second, run: echo $NOTE}
+  - {id: third, run: echo done}
+"""
+
+
+def dying_in(world, name):
+    def execute(step, scope, io):
+        outcome = world.execute(step, scope, io)
+        if step.name == name:
+            raise LegLost
+        return outcome
+
+    return execute
+
+
+def test_every_message_and_every_invoke_may_come_twice(world):
+    ref = world.start(CHAIN)
+    world.deliver(times=2)
+    (event,) = world.legs
+
+    assert [world.run_leg(event), world.run_leg(event)] == ["ended", "lost"]
+    assert world.executed == ["first", "second", "third"]
+    assert world.status(ref) == "succeeded"
+
+
+def test_a_call_whose_answer_was_lost_takes_effect_once(world):
+    def twice(url, token, body):
+        first = world.transport(url, token, body)
+        return first if json.loads(body)["arguments"].get("last") else world.transport(url, token, body)
+
+    ref = world.start(CHAIN)
+    world.deliver()
+    world.run_leg(transport=twice)
+
+    assert (world.status(ref), world.stdout(ref, "second")) == ("succeeded", "kept")
+
+
+@pytest.mark.parametrize("lost", ["messages", "legs"])
+def test_the_tick_recovers_what_was_lost_on_the_way(world, lost):
+    ref = world.start(CHAIN)
+    if lost == "legs":
+        world.deliver()
+    getattr(world, lost).clear()
+
+    world.later(LEASE_SECONDS + 1)
+
+    assert world.status(ref) == "succeeded"
+
+
+def test_an_interrupted_step_fails_and_finished_ones_stay(world):
+    ref = world.start(CHAIN)
+    world.deliver()
+    assert world.run_leg(execute=dying_in(world, "second")) == "lost"
+
+    world.later(LEASE_SECONDS + 1)
+
+    assert world.steps(ref) == {"first": "succeeded", "second": "failed", "third": "aborted"}
+    assert "runner lost" in world.read(ref)["steps"][1]["error"]
+    assert world.executed == ["first", "second"]
+
+
+def test_a_runner_that_never_starts_fails_the_run_in_the_end(world):
+    ref = world.start(CHAIN)
+    world.run_leg = lambda: world.legs.clear()
+
+    for _ in range(25):
+        world.later(600)
+
+    assert world.status(ref) == "failed"
+    assert "runner lost" in world.read(ref)["error"]
+
+
+def test_an_interrupted_step_with_a_retry_policy_runs_again(world):
+    ref = world.start("steps: [{id: only, run: echo hi, retry_policy: {limit: 1, interval_sec: 0}}]")
+    world.deliver()
+    world.run_leg(execute=dying_in(world, "only"))
+
+    world.later(LEASE_SECONDS + 1)
+
+    assert (world.status(ref), world.executed) == ("succeeded", ["only", "only"])
+
+
+def test_a_child_is_made_once_when_its_parent_dies_after_asking(world):
+    def dies_after_asking(url, token, body):
+        answer = world.transport(url, token, body)
+        if json.loads(body)["operation"] == "start_child":
+            raise LegLost
+        return answer
+
+    world.store("chore", "steps: [{id: sweep, run: echo swept}]")
+    ref = world.start("steps: [{id: call, action: dag.run, with: {dag: chore}}]")
+    world.deliver()
+    world.run_leg(transport=dies_after_asking)
+    world.settle()
+
+    world.later(LEASE_SECONDS + 1)
+
+    assert (world.status(ref), world.executed) == ("succeeded", ["sweep"])

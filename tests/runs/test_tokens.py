@@ -1,0 +1,137 @@
+"""What a leg's token can and cannot do. A step can read it, so it must be worth nothing beyond its run."""
+
+import pytest
+
+from shiftdesk.access import secrets, workspaces
+from shiftdesk.access.actor import OPERATOR
+from shiftdesk.runs import listing, tokens
+from shiftdesk.runs.model import LEASE_SECONDS
+from shiftdesk.workflows.editor import Editor
+
+GATED = "steps: [{id: gate, run: 'true', approval: {}}, {id: plain, run: 'true'}]"
+
+
+def live_leg(world, spec=GATED, **options):
+    ref = world.start(spec, **options)
+    world.deliver()
+    return ref, world.legs[-1]["token"]
+
+
+def commit(world, token, entries, sequence=1, **more):
+    return world.call(token, "commit", sequence=sequence, heard=0, entries=entries, **more)[0]
+
+
+def test_a_token_is_for_one_run(world):
+    _, mine = live_leg(world)
+    other, _ = live_leg(world, name="other")
+    forged = f"{tokens.issue(other).partition('.')[0]}.{mine.partition('.')[2]}"
+
+    assert world.call(mine, "renew")[0] == 200
+    for token in (forged, "", "garbage", mine[:-1], tokens.issue(other.member("absent"))):
+        assert world.call(token, "renew")[0] == 401
+
+
+def test_a_token_is_dead_once_its_leg_has_ended(world):
+    _, token = live_leg(world)
+    runners = []
+    world.run_leg(transport=lambda *call: runners.append(call[2]) or world.transport(*call))
+
+    assert world.transport("", token, runners[0])[0] == 401
+
+
+def test_a_token_is_dead_once_its_lease_has_run_out(world):
+    _, token = live_leg(world)
+    world.clock.advance(LEASE_SECONDS + 1)
+
+    assert world.call(token, "renew")[0] == 401
+
+
+def test_renewing_does_not_keep_a_token_past_the_longest_leg(world):
+    _, token = live_leg(world)
+    answers = []
+    for _ in range(45):
+        world.clock.advance(25)
+        answers.append(world.call(token, "renew")[0])
+
+    assert (answers[30], answers[-1]) == (200, 401)
+
+
+def test_only_the_first_runner_to_call_has_the_leg(world):
+    _, token = live_leg(world)
+
+    assert [world.call(token, "renew", runner=name)[0] for name in ("a", "b", "a")] == [200, 401, 200]
+
+
+def test_a_runner_cannot_approve(world):
+    ref, token = live_leg(world)
+
+    assert commit(world, token, {"step/main/gate": {"status": "succeeded"}}) == 403
+    assert commit(world, token, {"step/main/gate": {"status": "waiting"}}) == 200
+    for status in ("succeeded", "skipped", "not_started"):
+        assert commit(world, token, {"step/main/gate": {"status": status}}, 2) == 403
+    assert commit(world, token, {"answer/main/gate": {"inputs": {"X": "1"}}}, 2) == 403
+    done = {"step/main/plain": {"status": "succeeded"}, "course": {"begun": True}}
+    assert commit(world, token, done, 2, last=True) == 200
+    assert world.status(ref) == "waiting"
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        {"plan": "{}"},
+        {"inputs": {}},
+        {"log/main/plain": {}},
+        {"child/x": {"status": "succeeded", "version": 1}},
+        {"step/main/plain": {"status": "glorious"}},
+        {"step/main/plain": {"started": "now"}},
+        {"step/main/plain": {"$object": "../other"}},
+        {"step/main/plain": {"items": 10**9}},
+    ],
+)
+def test_a_runner_writes_only_well_formed_steps(world, entries):
+    ref, token = live_leg(world)
+
+    assert commit(world, token, entries) in (400, 403)
+    assert world.steps(ref) == {"gate": "not_started", "plain": "not_started"}
+
+
+def test_objects_are_those_of_its_own_run(world):
+    ref, token = live_leg(world)
+
+    assert world.call(token, "object", name="state/../../other")[0] == 400
+    assert world.view(ref).run.prefix in world.call(token, "object", name="state/abc")[1]["url"]
+
+
+def test_children_start_only_in_its_own_workspace(world):
+    neighbour = workspaces.create(world.backend, "neighbour")
+    Editor(world.backend, neighbour).put(OPERATOR, "theirs", "steps: [{run: 'true'}]")
+    _, token = live_leg(world)
+
+    assert world.call(token, "start_child", item="x", dag="theirs", enqueue=True)[0] == 404
+    assert listing.newest(world.backend, neighbour.id, listing.Filter()) == ([], None)
+
+
+def test_it_gets_only_the_secrets_that_its_workflow_declares(world):
+    for name in ("WANTED", "OTHER"):
+        secrets.put(world.backend, world.workspace_id, OPERATOR, name, f"{name}-value")
+    _, token = live_leg(world, "secrets: [{name: S, provider: env, key: WANTED}]\nsteps: [{run: 'true'}]")
+
+    assert world.call(token, "secrets", name="OTHER") == (200, {"WANTED": "WANTED-value"})
+
+
+def test_a_workflow_that_enqueues_itself_is_stopped(world):
+    world.store("job", "steps: [{id: again, action: dag.enqueue, with: {dag: job}}]")
+
+    world.run()
+
+    runs, _ = listing.newest(world.backend, world.workspace_id, listing.Filter())
+    assert sorted(run["status"] for run in runs) == ["failed"] + ["succeeded"] * 8
+
+
+def test_children_are_counted_against_the_run_that_began_the_chain(world, monkeypatch):
+    monkeypatch.setattr("shiftdesk.runs.children.CHILDREN_PER_ROOT", 5)
+    world.store("job", "steps: [{action: dag.enqueue, with: {dag: job}, parallel: [a, b]}]")
+
+    world.run()
+
+    assert len(listing.newest(world.backend, world.workspace_id, listing.Filter())[0]) == 6
