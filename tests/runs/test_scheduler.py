@@ -31,7 +31,7 @@ def workflows(draw):
 
 def play(steps, fates, random, hand_over=False):
     """The graph once nothing more can run, and the order in which steps started."""
-    stored, state = {}, State({}, [], None)
+    stored, state = {}, State({}, [], dict)
     graph = Graph(Shape(steps), MAIN, state)
     ready, running, started = graph.advance(0), [], []
     while ready or running:
@@ -44,10 +44,12 @@ def play(steps, fates, random, hand_over=False):
         if fates[name] == "skip":
             graph[name] = policies.end(graph[name], "skipped", 0)
         else:
-            graph[name] = policies.after_attempt(graph.shape.steps[name], graph[name], Ending(fates[name] != "fail"), 0)
+            graph[name] = policies.after_attempt(
+                graph.shape.steps[name], graph[name], Ending(fates[name] != "fail"), 0
+            )
         if hand_over:
             stored |= state.take_changes()
-            state = State(dict(stored), [], None)
+            state = State(dict(stored), [], dict)
             graph = Graph(Shape(steps), MAIN, state)
         ready = graph.advance(0, None if hand_over else name)
     return graph, started
@@ -76,7 +78,9 @@ def test_a_step_runs_exactly_when_its_dependencies_let_it(workflow, random):
 
     def lets_pass(name):
         rule = graph.shape.steps[name].continue_on
-        return {"succeeded": True, "failed": rule.failure, "skipped": rule.skipped}.get(graph[name].status, False)
+        return {"succeeded": True, "failed": rule.failure, "skipped": rule.skipped}.get(
+            graph[name].status, False
+        )
 
     for step in steps:
         assert (step.name in started) == all(map(lets_pass, step.depends))

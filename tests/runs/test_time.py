@@ -20,7 +20,9 @@ def runs(world):
 
 
 def test_a_long_retry_interval_holds_no_leg_and_backs_off(world):
-    ref = world.run("steps: [{id: flaky, run: echo no; exit 1, retry_policy: {limit: 2, interval_sec: 3600, backoff: true}}]")
+    ref = world.run(
+        "steps: [{id: flaky, run: echo no; exit 1, retry_policy: {limit: 2, interval_sec: 3600, backoff: true}}]"
+    )
     assert (world.steps(ref), world.view(ref).run.lease) == ({"flaky": "retrying"}, None)
 
     attempts = []
@@ -33,7 +35,9 @@ def test_a_long_retry_interval_holds_no_leg_and_backs_off(world):
 
 
 def test_a_run_times_out_while_it_sleeps(world):
-    ref = world.run("timeout_sec: 60\nsteps: [{id: poll, run: 'true', repeat_policy: {repeat: true, interval_sec: 500}}]")
+    ref = world.run(
+        "timeout_sec: 60\nsteps: [{id: poll, run: 'true', repeat_policy: {repeat: true, interval_sec: 500}}]"
+    )
 
     world.later(61)
 

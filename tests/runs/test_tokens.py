@@ -91,7 +91,7 @@ def test_a_runner_cannot_approve(world):
 def test_a_runner_writes_only_well_formed_steps(world, entries):
     ref, token = live_leg(world)
 
-    assert commit(world, token, entries) in (400, 403)
+    assert commit(world, token, entries) in (400, 403, 413)
     assert world.steps(ref) == {"gate": "not_started", "plain": "not_started"}
 
 

@@ -1,0 +1,157 @@
+"""Approvals and human tasks, decided through the endpoint."""
+
+from tests.runs.client import about, act, ended, once, refused, start, steps
+from tests.support.mcp import connect
+
+PRINT = """
+type: chain
+steps:
+  - id: draft
+    run: echo "draft ${DAG_PUSHBACK_ITERATION:-0} $NOTE" | tee -a page
+  - id: proof
+    run: 'cat "${DAG_PUSHBACK_PREVIOUS_STDOUT_FILE:-/dev/null}"; echo proof'
+    approval: {prompt: "Print ${context.dag.name}?", input: [NOTE, COPIES], required: [NOTE], rewind_to: draft}
+  - id: press
+    run: cat page; echo "$COPIES copies"
+"""
+TASK = """
+type: chain
+steps:
+  - id: ask
+    action: human.task
+    with:
+      prompt: How many?
+      form:
+        type: object
+        required: [count]
+        properties: {count: {type: integer}, colour: {type: string, default: red}}
+  - {id: order, run: 'echo ${steps.ask.outputs.count} ${steps.ask.outputs.colour}'}
+"""
+
+
+def test_push_back_reruns_the_work_and_approval_resumes_with_its_inputs(mcp):
+    run = mcp.run("job", PRINT)
+    assert run["steps"][1]["approval"] == {
+        "prompt": "Print job?",
+        "input": ["NOTE", "COPIES"],
+        "required": ["NOTE"],
+    }
+
+    run = act(mcp, run, "push_back", stepName="proof", inputs={"NOTE": "shorter"})
+    assert (run["statusLabel"], mcp.stdout(run, "proof")) == ("waiting", "proof\nproof")
+    run = act(mcp, run, "approve", stepName="proof", inputs={"NOTE": "good", "COPIES": "5"})
+
+    assert run["statusLabel"] == "succeeded"
+    assert mcp.stdout(run, "press") == "draft 0 \ndraft 1 shorter\n5 copies"
+
+
+def test_rejection_ends_the_run_and_a_retry_asks_again(mcp):
+    run = act(mcp, mcp.run("job", PRINT), "reject", stepName="proof", reason="typos")
+    assert (run["statusLabel"], steps(run)["press"]) == ("rejected", "aborted")
+    assert "typos" in run["steps"][1]["error"]
+
+    again = act(mcp, run, "retry")
+
+    assert steps(again) == {"draft": "succeeded", "proof": "waiting", "press": "not_started"}
+    stale = refused(mcp, run, "approve", stepName="absent", attemptId=run["attemptId"])
+    assert (stale["code"], stale["details"]["attemptId"]) == ("conflict", again["attemptId"])
+
+
+def test_unfit_decisions_are_refused_and_change_nothing(mcp):
+    run = mcp.run("job", PRINT)
+
+    assert refused(mcp, run, "approve", stepName="absent")["code"] == "resource_not_found"
+    assert refused(mcp, run, "approve", stepName="draft")["details"] == {
+        "stepStatus": 4,
+        "stepStatusLabel": "succeeded",
+    }
+    for inputs in ({}, {"NOTE": "x", "PATH": "/tmp"}, {"NOTE": 1}):
+        assert refused(mcp, run, "approve", stepName="proof", inputs=inputs)["code"] == "invalid_tool_input"
+    assert refused(mcp, run, "retry")["code"] == "conflict"
+    assert mcp.read("run", **about(run)) == run
+
+
+def test_a_human_task_publishes_its_fields_and_may_be_repeated_only_alike(mcp):
+    run = mcp.run("job", TASK)
+    assert run["steps"][0]["humanTask"]["prompt"] == "How many?"
+    assert refused(mcp, run, "reject", stepName="ask")["code"] == "invalid_tool_input"
+    assert (
+        refused(mcp, run, "approve", stepName="ask", inputs={"count": "many"})["code"] == "invalid_tool_input"
+    )
+
+    run = act(mcp, run, "approve", stepName="ask", inputs={"count": 3})
+
+    assert mcp.stdout(run, "order") == "3 red"
+    assert act(mcp, run, "approve", stepName="ask", inputs={"count": 3}) == run
+    assert refused(mcp, run, "approve", stepName="ask", inputs={"count": 4})["code"] == "conflict"
+
+
+def test_an_approval_reaches_a_leg_that_is_busy_with_another_step(mcp):
+    run = start(
+        mcp,
+        """
+        steps:
+          - {id: busy, run: 'until test -e go; do sleep 0.02; done'}
+          - {id: gate, run: 'true', approval: {}}
+          - {id: release, depends: gate, run: touch go}
+        """,
+    )
+    once(mcp, run, busy="running", gate="waiting")
+
+    assert act(mcp, run, "approve", stepName="gate")["statusLabel"] == "succeeded"
+
+
+def test_a_push_back_replaces_a_step_that_is_still_running(mcp):
+    run = start(
+        mcp,
+        """
+        steps:
+          - {id: base, run: 'true'}
+          - {id: side, depends: base, run: 'echo "round $DAG_PUSHBACK_ITERATION"; test -n "$DAG_PUSHBACK" || sleep 60'}
+          - {id: gate, depends: base, run: 'true', approval: {rewind_to: base}}
+        """,
+    )
+    once(mcp, run, side="running", gate="waiting")
+
+    run = act(mcp, run, "push_back", stepName="gate")
+
+    assert (steps(run)["side"], mcp.stdout(run, "side")) == ("succeeded", "round 1")
+
+
+def test_a_grandchilds_approval_pauses_and_resumes_the_root(mcp):
+    mcp.store("leaf", "steps: [{id: gate, run: echo ripe, approval: {}}]")
+    mcp.store("branch", "steps: [{id: down, action: dag.run, with: {dag: leaf}}]")
+    root = mcp.run("job", "steps: [{id: down, action: dag.run, with: {dag: branch}}]")
+    branch = mcp.read("run", **about(root), subRunId=root["steps"][0]["subRuns"][0]["dagRunId"])
+    leaf = branch["steps"][0]["subRuns"][0]["dagRunId"]
+    assert (root["statusLabel"], branch["statusLabel"], branch["rootRun"]["name"]) == (
+        "waiting",
+        "waiting",
+        "job",
+    )
+    assert mcp.read("step_log", **about(root), subRunId=leaf, stepName="gate")["stdoutContent"] == "ripe"
+    assert refused(mcp, root, "approve", stepName="down")["field"] == "subDAGRunId"
+
+    act(mcp, root, "approve", stepName="gate", subDAGRunId=leaf)
+
+    assert ended(mcp, root)["statusLabel"] == "succeeded"
+
+
+def test_a_run_key_cannot_turn_a_parameter_or_an_input_into_a_command(mcp, server):
+    operator = connect(server, ["mcp:run"], workspace=mcp.workspace)
+    mcp.store("direct", "params: [{who: me}]\nsteps: [{run: 'echo ${params.who}'}]")
+    mcp.store(
+        "nested", "params: [{who: me}]\nsteps: [{action: dag.run, with: {dag: direct, params: {who: $who}}}]"
+    )
+    mcp.store(
+        "gated",
+        "type: chain\nsteps: [{run: 'true', id: gate, approval: {input: [X]}}, {run: 'echo ${env.X}'}]",
+    )
+    value = "a; echo b"
+
+    refusal = operator.refusal("dagu_execute", action="start", name="direct", params={"who": value})
+    nested = operator.run("nested", params={"who": value})
+    gated = act(operator, operator.run("gated"), "approve", stepName="gate", inputs={"X": value})
+
+    assert '"$who"' in refusal["message"]
+    assert (nested["statusLabel"], gated["statusLabel"]) == ("failed", "failed")
