@@ -271,7 +271,7 @@
   expect:
     status: succeeded
     steps:
-      none: {stdout: '{"summary":{"total":0,"succeeded":0,"failed":0},"items":[],"outputs":[]}'}
+      none: {stdout: '{"items":[],"outputs":[],"summary":{"failed":0,"succeeded":0,"total":0}}'}
 
 - id: foreach-with-children-sees-outer-outputs
   spec: |

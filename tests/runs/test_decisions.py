@@ -1,6 +1,6 @@
 """Approvals and human tasks, decided through the endpoint."""
 
-from tests.runs.client import about, act, ended, once, refused, start, steps
+from tests.runs.client import about, act, once, refused, start, steps
 from tests.support.mcp import connect
 
 PRINT = """
@@ -10,7 +10,11 @@ steps:
     run: echo "draft ${DAG_PUSHBACK_ITERATION:-0} $NOTE" | tee -a page
   - id: proof
     run: 'cat "${DAG_PUSHBACK_PREVIOUS_STDOUT_FILE:-/dev/null}"; echo proof'
-    approval: {prompt: "Print ${context.dag.name}?", input: [NOTE, COPIES], required: [NOTE], rewind_to: draft}
+    approval:
+      prompt: Print ${context.dag.name}?
+      input: [NOTE, COPIES]
+      required: [NOTE]
+      rewind_to: draft
   - id: press
     run: cat page; echo "$COPIES copies"
 """
@@ -107,7 +111,9 @@ def test_a_push_back_replaces_a_step_that_is_still_running(mcp):
         """
         steps:
           - {id: base, run: 'true'}
-          - {id: side, depends: base, run: 'echo "round $DAG_PUSHBACK_ITERATION"; test -n "$DAG_PUSHBACK" || sleep 60'}
+          - id: side
+            depends: base
+            run: echo "round $DAG_PUSHBACK_ITERATION"; test -n "$DAG_PUSHBACK" || sleep 60
           - {id: gate, depends: base, run: 'true', approval: {rewind_to: base}}
         """,
     )
@@ -132,9 +138,7 @@ def test_a_grandchilds_approval_pauses_and_resumes_the_root(mcp):
     assert mcp.read("step_log", **about(root), subRunId=leaf, stepName="gate")["stdoutContent"] == "ripe"
     assert refused(mcp, root, "approve", stepName="down")["field"] == "subDAGRunId"
 
-    act(mcp, root, "approve", stepName="gate", subDAGRunId=leaf)
-
-    assert ended(mcp, root)["statusLabel"] == "succeeded"
+    assert act(mcp, root, "approve", stepName="gate", subDAGRunId=leaf)["statusLabel"] == "succeeded"
 
 
 def test_a_run_key_cannot_turn_a_parameter_or_an_input_into_a_command(mcp, server):

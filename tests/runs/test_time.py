@@ -21,7 +21,10 @@ def runs(world):
 
 def test_a_long_retry_interval_holds_no_leg_and_backs_off(world):
     ref = world.run(
-        "steps: [{id: flaky, run: echo no; exit 1, retry_policy: {limit: 2, interval_sec: 3600, backoff: true}}]"
+        """
+        steps:
+          - {id: flaky, run: echo no; exit 1, retry_policy: {limit: 2, interval_sec: 3600, backoff: true}}
+        """
     )
     assert (world.steps(ref), world.view(ref).run.lease) == ({"flaky": "retrying"}, None)
 

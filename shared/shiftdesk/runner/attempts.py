@@ -155,7 +155,7 @@ def _items(step: Step, scope: Scope) -> list[Item]:
     request = {"enqueue": step.child.enqueue, "queue": scope.text(step.child.queue)}
     return [
         Item(
-            request | vars(call) | {"concealed": scope.masker.value(call.params) != call.params},
+            request | vars(call) | {"holds_secret": scope.masker.value(call.params) != call.params},
             scope.masker.text(call.dag),
         )
         for call in fanout.child_calls(step.child, scope)

@@ -5,13 +5,11 @@ import os
 import signal
 import sys
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-@cache
 def adopt_orphans() -> None:
     """Have a descendant whose parent dies become this process's child. Only Linux can."""
     if sys.platform == "linux":

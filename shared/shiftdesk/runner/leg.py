@@ -59,6 +59,8 @@ class Leg:
         self._flow: Flow | None = None
         self._deadline: Timer | None = None
         self._polled = tools.clock()
+        self._children_unseen = True
+        """Whether there may be news of children that no step has looked at."""
 
     def run(self) -> None:
         (self._directory / "scheduler.log").write_text(
@@ -67,7 +69,7 @@ class Leg:
         if self._setup.error and self._stages.work().status == "running":
             self._halt("error", self._setup.error)
         self._heed_stop()
-        while (stage := self._stages.standing().stage) not in ("", self._stage):
+        while (stage := self._next_stage()) not in ("", self._stage):
             self._enter(stage)
             self._work()
         if not stage and self._state.course.deadline:
@@ -88,6 +90,12 @@ class Leg:
         self.kill()
         self._shared.logs.release()
 
+    def _next_stage(self) -> str:
+        # A step that waits for a decision in a child learns of it only by looking.
+        if self._children_unseen and self._stages.work().status == "waiting":
+            return "steps"
+        return self._stages.standing().stage
+
     def _enter(self, stage: str) -> None:
         if self._flow:
             self._flow.close()
@@ -107,13 +115,14 @@ class Leg:
         self._flow.open()
         if halted:
             self._flow.abort(self._flow.aborted)
+        if stage == "steps" and course.announced and graph.status() != "waiting":
+            self._update(announced=False)
 
     def _new_flow(self, stage: str) -> Flow:
         shared, scope = self._shared, self._setup.scope(self._state.course)
         steps = Results(self._stages.graphs["steps"], self._state, shared.logs)
         if stage == "steps":
-            if self._state.course.announced:
-                self._update(announced=False)
+            self._children_unseen = False
             return Flow(shared, steps, scope)
         seen = steps.all(declared=False)
         status = "waiting" if stage == "wait" else self._stages.work().status
@@ -190,6 +199,7 @@ class Leg:
         if decided and self._flow and self._stage == "steps":
             self._flow.replaced(decided)
         for key in news:
+            self._children_unseen |= key.startswith(states.CHILD) and self._stage != "steps"
             if watcher := self._shared.watchers.get(key.removeprefix(states.CHILD)):
                 watcher()
 

@@ -21,7 +21,7 @@ from shiftdesk.workflows import params
 class Setup:
     def __init__(self, run: Run, state: State, link: Link, directory: Path) -> None:
         plan, inputs = state.plan, state.inputs
-        stored = link.call("secrets") if plan.secrets else {}
+        stored = link.call("secrets") if state.secret_keys else {}
         secrets = {secret.name: stored[secret.key] for secret in plan.secrets if secret.key in stored}
         lacking = [secret.key for secret in plan.secrets if secret.key not in stored]
         self.error = (
@@ -29,7 +29,7 @@ class Setup:
             if lacking
             else ""
         )
-        self.masker = Masker(secrets.values())
+        self.masker = Masker(stored.values())
         self._inputs = RunInputs(
             plan,
             inputs.params,
@@ -68,7 +68,7 @@ class Setup:
             # The run never began, and its handlers make do with the parameters as given.
             bare = replace(self._inputs.plan, params=(), dotenv=())
             prepared = run_scope.prepare(replace(self._inputs, plan=bare), Cancel())
-        return run_scope.open_scope(self._inputs, prepared)
+        return replace(run_scope.open_scope(self._inputs, prepared), masker=self.masker)
 
 
 def _context(run: Run, name: str, directory: Path) -> dict[str, str]:

@@ -24,7 +24,7 @@ class Request:
     dag: str = ""
     params: dict[str, str] | str | None = None
     untrusted: bool = False
-    concealed: bool = False
+    holds_secret: bool = False
     enqueue: bool = False
     queue: str = ""
 
@@ -34,14 +34,16 @@ def start(backend: Backend, parent: Run, request: Request) -> dict[str, str]:
     if parent.depth >= CHILD_DEPTH:
         raise TooLarge(f"Child runs nest past the limit of {CHILD_DEPTH} levels.")
     workspace = workspaces.get(backend, parent.ref.workspace_id)
+    state = backend.service(Store).state(parent)
     # The later documents of a file may call each other, so each takes them all along.
-    private = backend.service(Store).state(parent).plan.children
+    private = state.plan.children
     if request.dag in private:
         plan = replace(private[request.dag], children=private)
     else:
         plan = Catalog(backend, workspace).plan(request.dag)
     inputs = creation.bind(plan, request.params, trusted=not request.untrusted)
-    inputs = replace(inputs, concealed=request.concealed)
+    if request.holds_secret:
+        inputs = replace(inputs, masked=tuple(sorted(state.secret_keys)))
     child_id = _child_id(parent, request)
     ref = Ref(workspace.id, plan.name, child_id) if request.enqueue else parent.ref.member(child_id)
     run = creation.blank(ref, plan, backend.clock())

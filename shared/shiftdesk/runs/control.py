@@ -133,9 +133,7 @@ class _Leg:
             case "renew":
                 return None
             case "secrets":
-                return secrets.resolve(
-                    backend, run.ref.workspace_id, {each.key for each in state.plan.secrets}
-                )
+                return secrets.resolve(backend, run.ref.workspace_id, state.secret_keys)
             case "object":
                 key = f"{run.prefix}state/{self._digest(query.name.removeprefix('state/'))}"
                 if dict(run.segments).get(query.name, _INLINE_OBJECT_BYTES) < _INLINE_OBJECT_BYTES:

@@ -65,12 +65,12 @@ def _tell_parent(backend: Backend, child: Run, parent: Ref) -> None:
     def tell(draft: Draft) -> None:
         known = draft.state.child(child.id) or ChildResult("running", 0)
         # Two writers may tell of two changes in either order.
-        if known.version >= result.version or draft.run.ended:
+        if known.version >= result.version:
             return
         if known.status == result.status == "running" and not known.version:
             return
         draft.state.put(states.CHILD + child.id, result)
-        if known.status != result.status:
+        if known.status != result.status and not draft.run.ended:
             transitions.wake(draft)
 
     with suppress(NotFound):

@@ -109,8 +109,9 @@ def details(view: View, workspace: str) -> Json:
 
 def params_text(inputs: Inputs, evaluated: dict[str, str] | None = None) -> str:
     """A run's parameters in the token form, which starts another run like it."""
-    hidden = dict.fromkeys(inputs.overridden if inputs.concealed else (), "*******")
-    return " ".join(params.as_tokens((evaluated or inputs.params) | hidden))
+    # Only the runner, which gives `evaluated`, can tell which part of a value is a secret.
+    hidden = dict.fromkeys(inputs.overridden if inputs.masked else (), "*******")
+    return " ".join(params.as_tokens(evaluated or inputs.params | hidden))
 
 
 def progress(state: StepState | Item) -> Json:

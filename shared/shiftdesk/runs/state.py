@@ -46,6 +46,11 @@ class State:
         return self._get(Course, states.COURSE)
 
     @property
+    def secret_keys(self) -> set[str]:
+        """The workspace's secrets that the run's runner is given."""
+        return {*(secret.key for secret in self.plan.secrets), *self.inputs.masked}
+
+    @property
     def changed(self) -> bool:
         return bool(self._changes)
 

@@ -52,8 +52,8 @@ class Inputs:
     overridden: tuple[str, ...] = ()
     untrusted: tuple[str, ...] = ()
     """The parameters whose values came from someone who may not author workflows."""
-    concealed: bool = False
-    """The overridden values hold a secret of the parent's, so people are not shown them."""
+    masked: tuple[str, ...] = ()
+    """The secrets of a parent that put one in the parameters. The run masks them as its own."""
 
 
 @dataclass(frozen=True)
