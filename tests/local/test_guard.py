@@ -98,8 +98,8 @@ def test_a_download_url_gives_its_own_object_and_no_other(shared_store):
 
 def test_an_upload_form_admits_its_own_key_and_size_only(shared_store):
     bucket = shared_store.backend.bucket
-    form = bucket.upload_form("tmp/upload", 60, max_bytes=4)
-    broader = bucket.upload_form("tmp/upload", 60, max_bytes=400)["fields"]["policy"]
+    form = bucket.upload_form("tmp/upload", 60, sizes=range(5))
+    broader = bucket.upload_form("tmp/upload", 60, sizes=range(400))["fields"]["policy"]
 
     assert upload(form, b"too long").status == 400
     assert upload(form, b"ok", key="tmp/elsewhere").status == 403
@@ -113,6 +113,6 @@ def test_an_upload_form_admits_its_own_key_and_size_only(shared_store):
 def test_urls_and_forms_expire(shared_store):
     bucket = shared_store.backend.bucket
     bucket.put("tmp/brief", b"x")
-    url, form = bucket.download_url("tmp/brief", 1), bucket.upload_form("tmp/brief", 1, max_bytes=4)
+    url, form = bucket.download_url("tmp/brief", 1), bucket.upload_form("tmp/brief", 1, sizes=range(5))
     time.sleep(1.05)
     assert (urllib3.request("GET", url).status, upload(form, b"y").status) == (403, 403)

@@ -12,7 +12,6 @@ from dataclasses import replace
 from logging.handlers import RotatingFileHandler
 from typing import NamedTuple
 
-import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from shiftdesk import telemetry
@@ -21,6 +20,7 @@ from shiftdesk.errors import Conflict, InvalidInput
 from shiftdesk.front import app as front
 from shiftdesk.limits import MB
 from shiftdesk.local import background, connection
+from shiftdesk.local.asgi import http_server
 from shiftdesk.local.datadir import DataDir
 from shiftdesk.local.function_url import FunctionUrl
 from shiftdesk.local.functions import LocalFunctions
@@ -49,24 +49,10 @@ def serve(data: DataDir, port: int, on_ready: Callable[[Backend], None]) -> None
             "Stop it, or choose another --data directory."
         )
     with lock, _listen(port) as listener, _started(data, listener.getsockname()[1]) as backend:
-        config = uvicorn.Config(
-            _gateway(backend),
-            loop="uvloop",
-            http="httptools",
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=75,
-            # Open streams would hold a shutdown for minutes, and nothing is lost by cutting them.
-            timeout_graceful_shutdown=1,
-        )
-        config.load()
+        gateway = http_server(_gateway(backend))
         on_ready(backend)
         gc.freeze()
-        uvicorn.Server(config).run([listener])
+        gateway.run([listener])
 
 
 @contextmanager

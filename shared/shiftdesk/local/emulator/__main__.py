@@ -8,12 +8,12 @@ import sys
 import threading
 from pathlib import Path
 
-import uvicorn
 import uvloop
 from starlette.middleware.cors import CORSMiddleware
 
-from shiftdesk.clock import HOUR, MINUTE
+from shiftdesk.clock import MINUTE
 from shiftdesk.local import template
+from shiftdesk.local.asgi import http_server
 from shiftdesk.local.datadir import DataDir
 from shiftdesk.local.emulator.app import Emulator
 from shiftdesk.local.emulator.journal import Journal
@@ -42,19 +42,8 @@ async def serve(data: DataDir, listener: int) -> None:
         allow_methods=cors["AllowedMethods"],
         allow_headers=cors["AllowedHeaders"],
     )
-    config = uvicorn.Config(
-        app,
-        http="httptools",
-        ws="none",
-        lifespan="off",
-        log_level="warning",
-        access_log=False,
-        proxy_headers=False,
-        timeout_keep_alive=24 * HOUR,
-        timeout_graceful_shutdown=1,
-    )
     gc.freeze()
-    serving = asyncio.create_task(uvicorn.Server(config).serve([socket.socket(fileno=listener)]))
+    serving = asyncio.create_task(http_server(app).serve([socket.socket(fileno=listener)]))
     while not serving.done():
         await rows.expire()
         await asyncio.wait([serving], timeout=MINUTE)
