@@ -33,6 +33,7 @@ _HINTS = {
     "cannot start any token": "Indent with spaces, not tabs, and quote a value that starts with @, ` or %.",
     "tab character": "Indent with spaces, not tabs.",
     "did not find expected": "Check the indentation, and that quotes and brackets are closed.",
+    "nesting depth": f"The nesting passes the limit of {NESTING} levels.",
     "unknown escape": "Use single quotes around text with backslashes.",
 }
 

@@ -84,31 +84,11 @@ DEFAULTS: dict[str, Action] = {
 }
 
 # Scalars under these keys reach the action as they were written, so `0644` and `1.10` are text.
-TEXT_KEYS = frozenset(
-    [
-        "command",
-        "args",
-        "message",
-        "content",
-        "path",
-        "source",
-        "destination",
-        "key",
-        "prefix",
-        "mode",
-        "url",
-        "query",
-        "form",
-        "files",
-        "password",
-        "username",
-        "user",
-        "subject",
-        "prompt",
-        "filter",
-        "template",
-    ]
+_TEXT = (
+    "command args message content path source destination key prefix mode url query form files headers "
+    "password username user subject prompt filter template columns null_string namespace"
 )
+TEXT_KEYS = frozenset(_TEXT.split())
 
 # Values that validation checks, unless they hold a reference. By action family and key.
 _FORMATS = ("json", "yaml", "csv", "tsv", "text")

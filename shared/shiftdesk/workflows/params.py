@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
 
@@ -13,8 +14,10 @@ from shiftdesk.spelling import suggestion
 from shiftdesk.workflows import patterns
 from shiftdesk.workflows.plan import Param, Plan
 
+T = TypeVar("T")
 Overrides = str | Mapping[str, Any] | list[Any] | None
 
+MAX_PARAMS = 1000
 NAME = re.compile(r"[\w.-]{1,255}")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*+)"', re.DOTALL)
 _TOKEN = re.compile(rf'\s*(?:({NAME.pattern})=)?+("(?:[^"\\]|\\.)*+"|(?!")\S*+)(?=\s|\Z)', re.DOTALL)
@@ -35,7 +38,7 @@ def bind(plan: Plan, overrides: Overrides = None, *, declared_only: bool = False
     keys = list(declared)
     given: dict[str, str] = {}
     position = 0
-    for name, value in _pairs(overrides):
+    for name, value in at_most(_pairs(overrides)):
         if name is None:
             name = _key_at(plan, keys, position, declared_only)
             position += 1
@@ -64,6 +67,13 @@ def settle(declared: dict[str, Param], given: dict[str, str], *, closed: bool) -
         elif param.required and not param.eval:
             raise _refusal(f"The parameter {key!r} is required. Give it a value.")
     return values
+
+
+def at_most(parameters: Iterable[T]) -> list[T]:
+    taken = list(islice(parameters, MAX_PARAMS + 1))
+    if len(taken) > MAX_PARAMS:
+        raise _refusal(f"There are more parameters than the limit of {MAX_PARAMS:,}.")
+    return taken
 
 
 def by_key(params: tuple[Param, ...]) -> dict[str, Param]:
@@ -150,17 +160,17 @@ def as_text(value: Any) -> str:
         raise _refusal("A value is too large or too deep for JSON. Send it as a string.") from None
 
 
-def _pairs(overrides: Overrides) -> list[tuple[str | None, str]]:
+def _pairs(overrides: Overrides) -> Iterable[tuple[str | None, str]]:
     if isinstance(overrides, str):
         if not overrides.lstrip().startswith(("{", "[")):
-            return list(tokens(overrides))
+            return tokens(overrides)
         try:
             overrides = orjson.loads(overrides)
         except orjson.JSONDecodeError as error:
             raise _refusal(f"The parameters are not valid JSON: {error}.") from None
     if isinstance(overrides, Mapping):
-        return [(name, as_text(value)) for name, value in overrides.items() if value is not None]
-    return [(None, as_text(value)) for value in overrides or ()]
+        return ((name, as_text(value)) for name, value in overrides.items() if value is not None)
+    return ((None, as_text(value)) for value in overrides or ())
 
 
 def _key_at(plan: Plan, keys: list[str], position: int, declared_only: bool) -> str:

@@ -12,12 +12,15 @@ from typing import Any, Self
 
 import orjson
 
-from shiftdesk.errors import InvalidInput, TooLarge
+from shiftdesk.errors import InvalidInput, TooLarge, Unavailable
 
 CPU_SECONDS = 3
 MEMORY_MB = 512
+_CRASHED = 1  # How Python exits on an uncaught exception.
 
-_START = "import sys; sys.path[:] = sys.argv[1:]; from shiftdesk.workflows.sandboxed import serve; serve()"
+_START = (
+    "import sys; sys.path[:] = sys.argv[1:]; import shiftdesk.workflows.sandboxed as box; box.serve({}, {})"
+)
 
 
 class Sandbox:
@@ -52,7 +55,9 @@ class Sandbox:
             process.stdin.write(orjson.dumps(request) + b"\n")
             process.stdin.flush()
         line = process.stdout.readline()
-        if not line.endswith(b"\n"):
+        if not line.endswith(b"\n"):  # The process ends when it passes either limit.
+            if process.wait() == _CRASHED:
+                raise Unavailable("The process that checks schemas and templates failed. Try again.")
             raise TooLarge(f"Schemas and templates passed the limit of {CPU_SECONDS} s or {MEMORY_MB} MB.")
         reply = orjson.loads(line)
         if "error" in reply:
@@ -63,6 +68,6 @@ class Sandbox:
 def _start() -> subprocess.Popen[bytes]:
     # Lambda's interpreter finds its own shared library through this variable.
     env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
-    command = [sys.executable, "-I", "-S", "-c", _START, *sys.path]
+    command = [sys.executable, "-I", "-S", "-c", _START.format(CPU_SECONDS, MEMORY_MB), *sys.path]
     pipe = subprocess.PIPE
     return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=env)

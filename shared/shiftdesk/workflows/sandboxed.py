@@ -15,17 +15,17 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from shiftdesk.limits import MB, NESTING, WORKFLOW_BYTES
-from shiftdesk.workflows.sandbox import CPU_SECONDS, MEMORY_MB
 
 
-def serve() -> None:
+def serve(cpu_seconds: int, memory_mb: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
+    resource.setrlimit(resource.RLIMIT_CPU, (cpu_seconds, cpu_seconds))
     with suppress(ValueError):  # macOS has no such limit.
-        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_MB * MB, MEMORY_MB * MB))
-    for line in sys.stdin.buffer:
-        sys.stdout.buffer.write(_answer(*orjson.loads(line)) + b"\n")
-        sys.stdout.buffer.flush()
+        resource.setrlimit(resource.RLIMIT_AS, (memory_mb * MB, memory_mb * MB))
+    with suppress(MemoryError):
+        for line in sys.stdin.buffer:
+            sys.stdout.buffer.write(_answer(*orjson.loads(line)) + b"\n")
+            sys.stdout.buffer.flush()
 
 
 def _answer(task: str, *arguments: Any) -> bytes:
@@ -44,8 +44,10 @@ def _answer(task: str, *arguments: Any) -> bytes:
     except RecursionError:
         problem = "it refers to itself without end"
     except MemoryError:
-        problem = f"it passes the limit of {MEMORY_MB} MB"
-    except Exception as error:  # noqa: BLE001 - whatever a user's schema or template raises is its fault
+        raise
+    except Exception as error:  # Whatever a user's schema or template raises is its own fault.
+        if isinstance(error.__cause__, MemoryError):
+            raise
         problem = str(error)
     return orjson.dumps({"error": problem[:400]})
 

@@ -38,19 +38,15 @@ def parameters(node: Node, report: r.Report) -> dict[str, Any]:
     """The plan's fields for `params`."""
     if isinstance(node.value, dict) and (found := _schema_form(node)):
         return _from_schema(node, *found, report)
+    written = ((entry, param) for entry in r.one_or_more(node) for param in _entry(entry, entry is node))
+    with r.blamed(node):
+        placed = params.at_most(written)
     declared: dict[str, Param] = {}
-    for entry in r.one_or_more(node):
-        for param in report.attempt(_declared, entry, entry is node, report) or ():
-            key = param.name or str(len(declared) + 1)
-            if key in declared:
-                report.error(r.fault(entry, f"The parameter {key!r} is declared twice. Keep one."))
-            declared[key] = param
+    for position, (entry, param) in enumerate(placed, 1):
+        if (key := param.name or str(position)) in declared:
+            report.error(r.fault(entry, f"The parameter {quoted(key)} is declared twice. Keep one."))
+        declared[key] = report.attempt(checked, entry, param, report) or param
     return {"params": tuple(declared.values())}
-
-
-def _declared(entry: Node, whole: bool, report: r.Report) -> list[Param]:
-    with r.blamed(entry):
-        return [checked(entry, param, report) for param in _entry(entry, whole)]
 
 
 def _entry(entry: Node, whole: bool) -> Iterator[Param]:

@@ -38,6 +38,9 @@ class Report:
         self.sandbox = sandbox
         self._errors: dict[tuple[Place, str], None] = {}
         self._warnings: dict[tuple[Place, str], None] = {}
+        # Repeats count: through an alias one fault can be met, and its hint sought, a thousand times.
+        self.fault_count = 0
+        self._warning_count = 0
         self._weight = 0
         self._steps = 0
 
@@ -50,21 +53,19 @@ class Report:
         return [located(*fault) for fault in sorted(self._warnings)]
 
     @property
-    def fault_count(self) -> int:
-        return len(self._errors)
-
-    @property
     def takes_warnings(self) -> bool:
-        return len(self._warnings) < _MAX_REPORTED
+        return self._warning_count < _MAX_REPORTED
 
     def error(self, error: Misplaced) -> None:
         self._errors[error.place, error.problem] = None
-        if len(self._errors) >= _MAX_REPORTED:
+        self.fault_count += 1
+        if self.fault_count >= _MAX_REPORTED:
             raise GaveUp
 
     def warn(self, node: Node, message: str) -> None:
         if self.takes_warnings:
             self._warnings[node.place, message] = None
+            self._warning_count += 1
 
     def attempt(self, reader: Callable[..., T], *arguments: Any) -> T | None:
         """The reader's result, or None once its fault is recorded."""

@@ -194,11 +194,13 @@ class StepReader:
 
 
 def _stages(node: Node) -> list[list[Node]]:
-    if isinstance(node.value, str) or not node.value:
-        raise r.fault(node, "'steps' must be a list of at least one step.")
-    if isinstance(node.value, list):
-        return [r.one_or_more(entry) for entry in node.value if entry.value != []]
-    return [[step.like({**r.entries(step), "name": name})] for name, step in node.value.items()]
+    if isinstance(node.value, dict):
+        stages = [[step.like({**r.entries(step), "name": name})] for name, step in node.value.items()]
+    else:
+        stages = [r.one_or_more(entry) for entry in r.items(node)]
+    if not (stages and all(stages)):
+        raise r.fault(node, "'steps', and each group in it, must be a list of at least one step.")
+    return stages
 
 
 def _check_setting(draft: Draft, setting: Setting) -> None:

@@ -68,7 +68,7 @@ def run(given: r.Fields) -> Run:
 
 def over_ssh(command: Run) -> dict[str, Any]:
     """A root `ssh` sends each plain command to its host."""
-    text = command.script or "\n".join(command.lines)
+    text = command.script or (command.lines[0] if len(command.lines) == 1 else list(command.lines))
     remote_shell = command.interpreter or shlex.join(command.shell + command.shell_args)
     return {
         "action": "ssh.run",
