@@ -29,6 +29,8 @@ _FLOAT = re.compile(r"[-+]?(?=.*[.eE])(\.[0-9]+|(0|[1-9][0-9]*)(\.[0-9]*)?)([eE]
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float", "map", "seq")}
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _HINTS = {
+    "```": "Remove the Markdown fence around the YAML.",
+    "\xa0": "There is a no-break space here, as in text copied from a web page. Use a plain space.",
     "mapping values are not allowed": "Check the indentation, and quote a value that contains ': '.",
     "cannot start any token": "Indent with spaces, not tabs, and quote a value that starts with @, ` or %.",
     "tab character": "Indent with spaces, not tabs.",
@@ -71,6 +73,10 @@ class Node:
         if _FLOAT.fullmatch(value) and math.isfinite(number := float(value)):
             return number
         return value
+
+    def unquoted(self) -> "Node":
+        """For a place where only a number or a boolean makes sense, so that `"2"` is 2."""
+        return Node(self.value, self.key, self.place, plain=isinstance(self.value, str))
 
     def scalars(self) -> Iterator["Node"]:
         """Every scalar at or under this node."""
@@ -133,7 +139,9 @@ def documents(text: str, source: str = "") -> list[Node]:
         place = (source, mark.line, mark.column) if mark else (source, 0, 0)
         if error.context and error.context_mark:
             problem += f" ({error.context} from line {error.context_mark.line + 1})"
-        hint = next((hint for sign, hint in _HINTS.items() if sign in problem), "")
+        # The fault may show only on the line after its cause.
+        evidence = "\n".join([*text.split("\n")[max(0, place[1] - 1) : place[1] + 1], problem])
+        hint = next((hint for sign, hint in _HINTS.items() if sign in evidence), "")
         raise Misplaced(place, f"Invalid YAML: {problem}. {hint}".strip()) from None
 
 

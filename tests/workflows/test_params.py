@@ -15,7 +15,7 @@ def declaring(text):
 
 TYPED = declaring("""
   - {name: flavour, enum: [mint, lemon], default: mint}
-  - {name: scoops, type: integer, minimum: 1, maximum: 5, default: 2}
+  - {name: scoops, type: integer, minimum: 1, maximum: '5', default: 2}
   - {name: cone, type: boolean}
   - {name: code, pattern: '^(a+)+$', max_length: 99}
   - {name: day, eval: $(date), required: true}

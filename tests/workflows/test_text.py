@@ -32,11 +32,7 @@ def test_a_long_line_is_cut_around_the_hit():
 
 def patched(old, diff):
     source, result, position = old.splitlines(keepends=True), [], 0
-    for line in (
-        diff.replace("\n\\ No newline at end of file\n", "\r")
-        
-        .splitlines(keepends=True)[2:]
-    ):
+    for line in diff.replace("\n\\ No newline at end of file\n", "\r").splitlines(keepends=True)[2:]:
         if hunk := re.match(r"@@ -(\d+),(\d+)", line):
             start = int(hunk[1]) - (hunk[2] != "0")
             result, position = result + source[position:start], start

@@ -297,12 +297,31 @@ RICH = {
     "steps": [
         {"id": "r", "action": "router.route", "with": {"value": "v", "routes": {"a": ["t"]}}},
         {"id": "t", "run": ["x"], "with": {"shell": "sh"}, "approval": {"input": ["A"], "rewind_to": "r"}},
-        {"id": "o", "run": "x", "outputs": [{"name": "n"}], "stdout": {"outputs": {"fields": {"k": {"decode": "json"}}}}},
+        {
+            "id": "o",
+            "run": "x",
+            "outputs": [{"name": "n"}],
+            "stdout": {"outputs": {"fields": {"k": {"decode": "json"}}}},
+        },
         {"call": "kid", "params": {"a": 1}, "parallel": {"items": [{"a": 1}]}, "depends": ["o"]},
         {"foreach": {"items": [1], "steps": [{"id": "i", "run": "x"}], "collect": {"a": "b"}}},
         {"type": "http", "command": "GET u", "repeat_policy": {"condition": "c", "expected": "e"}},
-        {"exec": {"command": "c", "args": [1]}, "preconditions": [{"condition": "c"}], "continue_on": {"output": ["o"]}},
-        {"id": "h", "action": "human.task", "with": {"prompt": "p", "form": {"required": ["f"], "properties": {"f": {"type": "number", "oneOf": [{"const": 1}], "default": 1}}}}},
+        {
+            "exec": {"command": "c", "args": [1]},
+            "preconditions": [{"condition": "c"}],
+            "continue_on": {"output": ["o"]},
+        },
+        {
+            "id": "h",
+            "action": "human.task",
+            "with": {
+                "prompt": "p",
+                "form": {
+                    "required": ["f"],
+                    "properties": {"f": {"type": "number", "oneOf": [{"const": 1}], "default": 1}},
+                },
+            },
+        },
     ],
 }
 

@@ -47,7 +47,7 @@ def _answer(task: str, *arguments: Any) -> bytes:
         raise
     except Exception as error:  # Whatever a user's schema or template raises is its own fault.
         if isinstance(error.__cause__, MemoryError):
-            raise
+            raise MemoryError from error
         problem = str(error)
     return orjson.dumps({"error": problem[:400]})
 

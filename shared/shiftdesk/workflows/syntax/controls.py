@@ -58,7 +58,7 @@ def _interval(node: Node) -> float | str:
 
 
 def _backoff(node: Node) -> float:
-    value = node.data()
+    value = node.unquoted().data()
     if isinstance(value, bool):
         return 2 if value else 1
     if not (isinstance(value, int | float) and value > 1):
@@ -71,7 +71,11 @@ def _exit_codes(node: Node) -> tuple[int, ...]:
 
 
 def _mode(node: Node) -> str | bool:
-    return value if isinstance(value := node.data(), bool) else str(r.one_of("while", "until", "true")(node))
+    return (
+        value
+        if isinstance(value := node.unquoted().data(), bool)
+        else str(r.one_of("while", "until", "true")(node))
+    )
 
 
 _PACING: r.Readers = {
@@ -129,7 +133,7 @@ def repeat(node: Node, report: r.Report) -> Repeat | None:
         return None
     if test is None and expected is not None:
         raise r.fault(node, "In 'repeat_policy', 'expected' needs a 'condition' to compare.")
-    if test is None and not values.get("exit_codes") and mode not in (True, "true"):
+    if test is None and not values.get("exit_codes") and mode is not True:
         raise r.fault(node, "'repeat_policy' needs 'condition' or 'exit_code', or else 'repeat: true'.")
     until = mode == "until" or (mode is None and expected is not None)
     condition = None if test is None else Condition(test, expected and report.expectation(node, expected))

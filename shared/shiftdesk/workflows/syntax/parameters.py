@@ -13,7 +13,7 @@ _INLINE_ONLY = "Write the schema in the workflow."
 
 
 def _bound(node: Node) -> float:
-    if isinstance(value := node.data(), bool) or not isinstance(value, int | float):
+    if isinstance(value := node.unquoted().data(), bool) or not isinstance(value, int | float):
         raise r.mistyped(node, "a number")
     return value
 
