@@ -61,7 +61,7 @@ steps:
 
 
 def test_the_example_in_the_manual_is_valid(mcp):
-    manual = (Path(__file__).parents[2] / "docs/actions.md").read_text()
+    manual = (Path(__file__).parents[2] / "shared/shiftdesk/reference/actions.md").read_text()
     mcp.store("example", re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
 
 

@@ -7,10 +7,12 @@ from shiftdesk.workflows import actions
 from shiftdesk.workflows.parse import parse
 
 ROOT = Path(__file__).parents[2]
-REFERENCE = (ROOT / "docs/workflows.md").read_text()
+REFERENCE = (ROOT / "shared/shiftdesk/reference/authoring.md").read_text()
 SPECS = {path.name: path.read_text() for path in sorted(ROOT.glob("examples/workflows/*.yaml"))}
-for page in ("workflows.md", "actions.md"):
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+for page in ("authoring.md", "actions.md"):
+    blocks = re.findall(
+        r"```yaml\n(.*?)```", (ROOT / "shared/shiftdesk/reference" / page).read_text(), re.DOTALL
+    )
     SPECS |= {f"{page} {number}": block for number, block in enumerate(blocks, 1)}
 
 

@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-_PARTS = {"authoring": ("authoring", "workflows", "actions")}
+_PARTS = {"authoring": ("authoring", "actions")}
 
 
 @cache

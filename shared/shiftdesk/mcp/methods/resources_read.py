@@ -8,6 +8,7 @@ from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.wire import Json, RpcError
 
 _RAW_TEXT = {"reference": "text", "dag_spec": "spec", "wiki_page": "content"}
+_OWN_READERS = {"run": "run_details", "wiki_page": "wiki_page_source"}
 
 
 def answer(call: Call) -> Json:
@@ -23,7 +24,7 @@ def answer(call: Call) -> Json:
 def _content(call: Call, uri: str) -> Json:
     address = addresses.parse(uri)
     call.logged["target"] = address.target
-    data = readers.read(call, address, "run_details" if address.target == "run" else None)
+    data = readers.read(call, address, _OWN_READERS.get(address.target))
     if address.target in _RAW_TEXT:
         return {"mimeType": data["mimeType"], "text": data[_RAW_TEXT[address.target]]}
     return {"mimeType": addresses.JSON, "text": orjson.dumps(data).decode()}
