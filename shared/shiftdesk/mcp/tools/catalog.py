@@ -1,9 +1,11 @@
 """Every tool, in the order listed."""
 
 from shiftdesk.mcp.call import Call
-from shiftdesk.mcp.tools import dagu_tools
+from shiftdesk.mcp.tools import dagu_tools, wiki_tool
 
-TOOLS = {tool.name: tool for tool in (dagu_tools.READ, dagu_tools.CHANGE, dagu_tools.EXECUTE)}
+TOOLS = {
+    tool.name: tool for tool in (dagu_tools.READ, dagu_tools.CHANGE, dagu_tools.EXECUTE, wiki_tool.QUERY)
+}
 
 
 def has_model(call: Call) -> bool:

@@ -1,0 +1,1 @@
+"""A workspace's Markdown pages: their versions, lists, search and links."""

@@ -1,0 +1,130 @@
+"""Many pages at once, for import and export."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import Literal, NamedTuple
+
+from shiftdesk.access import workspaces
+from shiftdesk.access.actor import Actor
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.backend import Backend
+from shiftdesk.errors import InvalidInput
+from shiftdesk.wiki import changes, commits, paths, records, segments, snapshot
+from shiftdesk.wiki.draft import SEGMENT_WEIGHT, Draft
+from shiftdesk.wiki.records import Page, Segment
+from shiftdesk.wiki.snapshot import Snapshot
+from shiftdesk.wiki.store import Store, Superseded, side_by_side
+
+_SEGMENTS_PER_COMMIT = 8
+
+
+class Outcome(NamedTuple):
+    path: str
+    """As it was given."""
+    result: Literal["created", "updated", "unchanged", "refused"]
+    reason: str = ""
+
+
+class _Incoming(NamedTuple):
+    given: str
+    path: str
+    data: bytes
+
+
+class _Stored(NamedTuple):
+    segment: Segment
+    texts: dict[str, bytes]
+    pages: dict[str, Page]
+    """By the path as it was given."""
+
+
+def put_pages(
+    backend: Backend, actor: Actor, workspace: Workspace, pages: Iterable[tuple[str, str]]
+) -> Iterator[Outcome]:
+    """Upsert (path, content) pairs, a few megabytes to a commit, as the outcomes are consumed.
+
+    Each pair has one outcome, in no set order. A refused page does not hold up the others.
+    Pairs sorted by path are the quickest to store.
+    """
+    store, workspace = Store(backend, workspace.id), workspaces.get(backend, workspace.id)
+    versions = {page.path: page.version for page in snapshot.read(backend, workspace, Snapshot.pages)}
+    seen: set[str] = set()
+    batch: list[_Stored] = []
+    group: list[_Incoming] = []
+    weight = 0
+    for given, content in pages:
+        try:
+            page = _Incoming(given, paths.checked(given), changes.encoded(content))
+        except InvalidInput as error:
+            yield Outcome(given, "refused", error.message)
+            continue
+        if page.path in seen:
+            yield Outcome(given, "refused", f"Another page of this import has the path {page.path!r}.")
+        elif versions.get(page.path) == records.version_of(page.data):
+            yield Outcome(given, "unchanged")
+        else:
+            weight += records.weight_of(len(page.data))
+            if group and weight > SEGMENT_WEIGHT:
+                batch.append(_store(store, group))
+                group, weight = [], records.weight_of(len(page.data))
+            group.append(page)
+        seen.add(page.path)
+        if len(batch) == _SEGMENTS_PER_COMMIT:
+            yield from _commit(store, actor, batch)
+            batch = []
+    if group:
+        yield from _commit(store, actor, [*batch, _store(store, group)])
+
+
+def all_pages(backend: Backend, workspace: Workspace) -> Iterator[tuple[Page, str]]:
+    """Every page and its text as of one moment, in no set order, a segment in memory at a time."""
+    wiki, pages = snapshot.read(backend, workspace, lambda wiki: (wiki, wiki.pages()))
+    by_lot = sorted(pages, key=attrgetter("lot"))
+    for _, members in groupby(by_lot, lambda page: segments.position(wiki.root.segments, page)):
+        group = list(members)
+        try:
+            texts = segments.texts_of(wiki, group)
+        except Superseded:
+            # Starting again would mix two moments. The packs are slower to read, but they stay.
+            texts = side_by_side(wiki.store.read, [page.span for page in group])
+        yield from zip(group, map(bytes.decode, texts), strict=True)
+
+
+def _store(store: Store, group: Sequence[_Incoming]) -> _Stored:
+    spans = store.put_pack([page.data for page in group])
+    pages = {
+        page.given: changes.described(page.path, page.data, span)
+        for page, span in zip(group, spans, strict=True)
+    }
+    texts = {pages[page.given].version: page.data for page in group}
+    return _Stored(segments.write(store, 0, texts), texts, pages)
+
+
+def _commit(store: Store, actor: Actor, batch: Sequence[_Stored]) -> list[Outcome]:
+    def edit(draft: Draft) -> list[Outcome]:
+        taken = {page.path for page in draft.base.pages()}
+        directories = {ancestor for path in taken for ancestor in paths.ancestors(path)}
+        lots = [draft.adopt(stored.segment, stored.texts) for stored in batch]
+        outcomes = []
+        for lot, stored in zip(lots, batch, strict=True):
+            for given, page in stored.pages.items():
+                if page.path in directories:
+                    outcomes.append(
+                        Outcome(given, "refused", changes.directory_in_the_way(page.path).message)
+                    )
+                elif above := taken.intersection(paths.ancestors(page.path)):
+                    outcomes.append(Outcome(given, "refused", changes.page_in_the_way(above.pop()).message))
+                else:
+                    outcomes.append(Outcome(given, "updated" if page.path in taken else "created"))
+                    draft.put(page, lot)
+                    taken.add(page.path)
+                    directories.update(paths.ancestors(page.path))
+        return outcomes
+
+    workspace = workspaces.get(store.backend, store.workspace_id)
+    outcomes = commits.commit(store.backend, actor, workspace, edit)
+    for result, action in (("created", "doc_create"), ("updated", "doc_update")):
+        if done := [outcome.path for outcome in outcomes if outcome.result == result]:
+            changes.record(store.backend, actor, workspace, action, done[0], pages=len(done))
+    return outcomes

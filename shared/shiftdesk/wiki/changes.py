@@ -1,0 +1,215 @@
+"""Writing, renaming and deleting. Without `apply`, each makes the same checks and writes nothing."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from shiftdesk import diffs, limits
+from shiftdesk.access import audit
+from shiftdesk.access.actor import Actor
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.backend import Backend
+from shiftdesk.errors import Conflict, InvalidInput, TooLarge
+from shiftdesk.wiki import commits, frontmatter, pages, paths, records, snapshot
+from shiftdesk.wiki.draft import Draft
+from shiftdesk.wiki.records import Page, Span
+from shiftdesk.wiki.snapshot import Snapshot
+from shiftdesk.wiki.store import Store
+
+
+class Upserted(NamedTuple):
+    path: str
+    created: bool
+    size: int
+    version: str | None
+    """The new version, or in a preview the present one: either way, the next `if_version`."""
+    diff: str | None = None
+    """In a preview."""
+
+
+class Subtree(NamedTuple):
+    """What a rename or a deletion takes: one page, or all of a directory's."""
+
+    path: str
+    pages: list[Page]
+
+    @property
+    def kind(self) -> Literal["file", "directory"]:
+        return "file" if self.pages[0].path == self.path else "directory"
+
+    @property
+    def version(self) -> str:
+        """A directory's changes with any page in it."""
+        if self.kind == "file":
+            return self.pages[0].version
+        return records.version_of(records.to_json([(page.path, page.version) for page in self.pages]))
+
+
+def upsert(
+    backend: Backend,
+    actor: Actor,
+    workspace: Workspace,
+    path: str,
+    content: str,
+    *,
+    apply: bool = True,
+    if_version: str | None = None,
+) -> Upserted:
+    path, data = paths.checked(path), encoded(content)
+
+    def check(wiki: Snapshot) -> Page | None:
+        old = wiki.find(path)
+        if old is None:
+            _check_vacant(wiki, path, "path")
+        _check_version(path, old.version if old else None, if_version)
+        return old
+
+    def preview(wiki: Snapshot) -> Upserted:
+        old = check(wiki)
+        diff = diffs.unified(wiki.store.read(old.span).decode() if old else "", content, f"{path}.md")
+        return Upserted(path, old is None, len(data), old.version if old else None, diff)
+
+    def edit(draft: Draft) -> bool:
+        created = check(draft.base) is None
+        draft.put(page)
+        return created
+
+    if not apply:
+        return snapshot.read(backend, workspace, preview)
+    # A refused write must leave no text behind.
+    snapshot.read(backend, workspace, check)
+    page = described(path, data, *Store(backend, workspace.id).put_pack([data]))
+    created = commits.commit(backend, actor, workspace, edit)
+    record(backend, actor, workspace, "doc_create" if created else "doc_update", path, version=page.version)
+    return Upserted(path, created, len(data), page.version)
+
+
+def rename(
+    backend: Backend,
+    actor: Actor,
+    workspace: Workspace,
+    path: str,
+    new_path: str,
+    *,
+    apply: bool = True,
+    if_version: str | None = None,
+) -> Subtree:
+    path, new_path = paths.checked(path), paths.checked(new_path, "newPath")
+    if paths.is_within(new_path, path):
+        raise InvalidInput(f"The new path must differ from {path!r} and lie outside it.", field="newPath")
+
+    def destination(page: Page) -> str:
+        return new_path + page.path.removeprefix(path)
+
+    def check(wiki: Snapshot) -> Subtree:
+        subtree = _subtree(wiki, path, if_version)
+        if wiki.find(new_path):
+            raise Conflict(f"A page is at {new_path!r} already. Choose another path.", field="newPath")
+        _check_vacant(wiki, new_path, "newPath")
+        paths.checked(max(map(destination, subtree.pages), key=len), "newPath")
+        return subtree
+
+    if not apply:
+        return snapshot.read(backend, workspace, check)
+    moved = _each_page(
+        backend, actor, workspace, check, lambda draft, page: draft.move(page, destination(page))
+    )
+    record(backend, actor, workspace, "doc_rename", path, new_path=new_path, pages=len(moved.pages))
+    return moved
+
+
+def delete(
+    backend: Backend,
+    actor: Actor,
+    workspace: Workspace,
+    path: str,
+    *,
+    apply: bool = True,
+    if_version: str | None = None,
+) -> Subtree:
+    path = paths.checked(path)
+
+    def check(wiki: Snapshot) -> Subtree:
+        return _subtree(wiki, path, if_version)
+
+    if not apply:
+        return snapshot.read(backend, workspace, check)
+    deleted = _each_page(backend, actor, workspace, check, Draft.remove)
+    record(backend, actor, workspace, "doc_delete", path, pages=len(deleted.pages))
+    return deleted
+
+
+def encoded(content: str) -> bytes:
+    data = content.encode()
+    if len(data) > limits.PAGE_BYTES:
+        raise TooLarge(
+            f"A wiki page holds at most {limits.PAGE_BYTES // limits.MB} MB, and this one has "
+            f"{len(data):,} bytes. Split it into several pages.",
+            field="content",
+        )
+    return data
+
+
+def described(path: str, data: bytes, span: Span) -> Page:
+    """The entry for a text stored at `span`, less its times and history."""
+    title, description, tags = frontmatter.parse(data.decode())
+    return Page(path, records.version_of(data), title, description, tags, 0, 0, *span)
+
+
+def directory_in_the_way(path: str, field: str = "path") -> Conflict:
+    return Conflict(f"{path!r} is a directory. Choose another path, or one inside it.", field=field)
+
+
+def page_in_the_way(path: str, field: str = "path") -> Conflict:
+    return Conflict(f"{path!r} is a page, so nothing can go under it. Rename that page first.", field=field)
+
+
+def record(
+    backend: Backend, actor: Actor, workspace: Workspace, action: str, path: str, **more: object
+) -> None:
+    fields = {"resource_type": "doc", "resource_id": path, "workspace": workspace.name, **more}
+    audit.record(backend, workspace.id, actor, action, "succeeded", **fields)
+
+
+def _each_page(
+    backend: Backend,
+    actor: Actor,
+    workspace: Workspace,
+    select: Callable[[Snapshot], Subtree],
+    change: Callable[[Draft, Page], None],
+) -> Subtree:
+    def edit(draft: Draft) -> Subtree:
+        subtree = select(draft.base)
+        for page in subtree.pages:
+            change(draft, page)
+        return subtree
+
+    return commits.commit(backend, actor, workspace, edit)
+
+
+def _subtree(wiki: Snapshot, path: str, if_version: str | None) -> Subtree:
+    page = wiki.find(path)
+    subtree = Subtree(path, [page] if page else wiki.under(path))
+    if not subtree.pages:
+        raise pages.missing(wiki, path)
+    _check_version(path, subtree.version, if_version)
+    return subtree
+
+
+def _check_vacant(wiki: Snapshot, path: str, field: str) -> None:
+    if wiki.under(path):
+        raise directory_in_the_way(path, field)
+    for ancestor in paths.ancestors(path):
+        if wiki.find(ancestor):
+            raise page_in_the_way(ancestor, field)
+
+
+def _check_version(path: str, present: str | None, expected: str | None) -> None:
+    if expected is None or expected == present:
+        return
+    if present is None:
+        raise Conflict(f"No page is at {path!r} now. To create it, give no version.", field="ifVersion")
+    raise Conflict(
+        f"{path!r} has changed since you read it. Read it again and redo your change.",
+        field="ifVersion",
+        version=present,
+    )

@@ -1,0 +1,78 @@
+"""The pages of one or more wikis, as a flat list or as a tree."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple
+
+from shiftdesk.backend import Backend
+from shiftdesk.wiki import paths
+from shiftdesk.wiki.mounts import Mount
+from shiftdesk.wiki.records import Page
+
+Sort = Literal["name", "type", "mtime"]
+
+
+class Item(NamedTuple):
+    id: str
+    page: Page
+    mount: Mount
+
+
+class Directory(NamedTuple):
+    id: str
+    mount: Mount
+    items: list[Item]
+    """Every page below it, at any depth."""
+
+
+Node = Item | Directory
+
+_FLAT_ORDERS: dict[Sort, Callable[[Item], Any]] = {
+    "name": lambda item: (item.id.casefold(), item.id),
+    "type": attrgetter("id"),
+    "mtime": attrgetter("page.updated", "id"),
+}
+
+
+def items(backend: Backend, mounts: Sequence[Mount], prefix: str = "") -> list[Item]:
+    """The pages whose ids are within `prefix`."""
+    return [
+        Item(mount.stem + page.path, page, mount)
+        for mount in mounts
+        for page in mount.read(backend, prefix, lambda _, pages: pages)
+    ]
+
+
+def flat(found: Sequence[Item], sort: Sort = "type", descending: bool = False) -> list[Item]:
+    return sorted(found, key=_FLAT_ORDERS[sort], reverse=descending)
+
+
+def level(found: Sequence[Item], parent: str, sort: Sort = "type", descending: bool = False) -> list[Node]:
+    """The tree's nodes just under `parent`. Call it again with a directory's items and id to go down."""
+    start = len(parent) + 1 if parent else 0
+    files: list[Item] = []
+    below: defaultdict[tuple[str, str], list[Item]] = defaultdict(list)
+    for item in found:
+        end = item.id.find("/", start)
+        if end < 0:
+            files.append(item)
+        else:
+            # A workspace and a directory of the same name stay two nodes.
+            below[item.id[:end], item.mount.label].append(item)
+    directories = [Directory(path, inside[0].mount, inside) for (path, _), inside in below.items()]
+    if sort == "name":
+        return sorted([*directories, *files], key=_by_name, reverse=descending)
+    directories.sort(key=_by_name)
+    if sort == "mtime":
+        return [*directories, *flat(files, sort, descending)]
+    nodes: list[Node] = [*directories, *sorted(files, key=_by_name)]
+    return nodes[::-1] if descending else nodes
+
+
+def name_of(node: Node) -> str:
+    return paths.name_of(node.id) + (".md" if isinstance(node, Item) else "")
+
+
+def _by_name(node: Node) -> tuple[str, str]:
+    return name_of(node).casefold(), node.id

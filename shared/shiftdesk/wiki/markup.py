@@ -1,0 +1,89 @@
+"""The little of Markdown that indexing needs: front matter, headings and links outside code.
+
+A full parser takes milliseconds a page, which an import of 10,000 pages cannot spend.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import unquote
+
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d{1,9}[.)])[ \t]+)?(`{3,}(?!.*`)|~{3,})(.*)")
+_LIST_ITEM = re.compile(r"[ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]")
+_HEADING = re.compile(r"^ {0,3}#{1,6}[ \t]+(.*)", re.MULTILINE)
+_CODE_SPAN = re.compile(r"(?<![`\\])(`{1,8})(?!`)(?:[^\n]|\n(?!\n)){1,1000}?(?<!`)\1(?!`)")
+_DESTINATION = r"(?:<([^<>\n]{1,999})>|([^\s<>()]{1,999}))"
+_MARKDOWN_LINK = re.compile(rf"\]\([ \t]*{_DESTINATION}(?=[ \t]*\)|[ \t]+[\"'(])")
+_DEFINITION = re.compile(rf"^ {{0,3}}\[(?!\^)[^\[\]\n]+\]:[ \t]*{_DESTINATION}", re.MULTILINE)
+_ELSEWHERE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
+
+WIKI_LINK = re.compile(r"\[(?<!\\\[)\[([^\[\]|\n]{1,400}?)(?:\\?\|([^\[\]\n]{0,400}))?\]\]")
+"""`[[target]]` or `[[target|label]]`. In a table the bar is escaped."""
+
+
+class Link(NamedTuple):
+    target: str
+    """Without a fragment or `.md`."""
+    by_name: bool
+    """A `[[link]]`, which may name a page anywhere. A Markdown link is relative to its page."""
+
+
+def split(text: str) -> tuple[str, str]:
+    """The front matter's YAML and the body, without a byte order mark and with plain line ends."""
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    match = _FRONT_MATTER.match(text)
+    return (match[1], text[match.end() :]) if match else ("", text)
+
+
+def without_code_blocks(body: str) -> str:
+    if not any(sign in body for sign in ("```", "~~~", "    ", "\t")):
+        return body
+    return "\n".join(_prose_lines(body))
+
+
+def headings(prose: str) -> list[str]:
+    return _HEADING.findall(prose)
+
+
+def links(prose: str) -> set[Link]:
+    if "]" not in prose:
+        return set()
+    prose = _CODE_SPAN.sub(" ", prose)
+    found = [wiki_link(target) for target, _ in WIKI_LINK.findall(prose)]
+    destinations = _MARKDOWN_LINK.findall(prose) + _DEFINITION.findall(prose)
+    found += [markdown_link(bracketed or bare) for bracketed, bare in destinations]
+    return {link for link in found if link.target}
+
+
+def wiki_link(target: str) -> Link:
+    return Link(_bare(target.partition("#")[0]), by_name=True)
+
+
+def markdown_link(destination: str) -> Link:
+    """The target is empty if the link leaves the wiki or stays on its page."""
+    path = "" if _ELSEWHERE.match(destination) else destination.partition("#")[0].partition("?")[0]
+    return Link(_bare(unquote(path)), by_name=False)
+
+
+def _bare(target: str) -> str:
+    target = " ".join(target.splitlines()).replace("\t", " ").strip()
+    return target[:-3] if target.lower().endswith(".md") else target
+
+
+def _prose_lines(body: str) -> Iterator[str]:
+    fence, in_list, in_paragraph = "", False, False
+    for line in body.split("\n"):
+        marker = _FENCE.match(line)
+        indented = line.startswith(("    ", "\t"))
+        if fence:
+            if marker and marker[1].startswith(fence) and not marker[2].strip():
+                fence = ""
+        elif not line.strip():
+            in_paragraph = False
+            yield ""
+        elif in_list or in_paragraph or not indented:
+            in_list = bool(_LIST_ITEM.match(line)) or (in_list and (in_paragraph or line[0] in " \t"))
+            fence = marker[1] if marker else ""
+            in_paragraph = not fence and not line.startswith("#")
+            yield "" if fence else line

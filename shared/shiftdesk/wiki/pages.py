@@ -1,0 +1,34 @@
+"""Reading one page."""
+
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.backend import Backend
+from shiftdesk.errors import NotFound
+from shiftdesk.wiki import paths, snapshot
+from shiftdesk.wiki.records import Page
+from shiftdesk.wiki.snapshot import Snapshot
+
+
+def get(backend: Backend, workspace: Workspace, path: str) -> tuple[Page, str]:
+    """The page and its text, as it was written."""
+    path = paths.checked(path)
+    return snapshot.read(backend, workspace, lambda wiki: with_text(wiki, path))
+
+
+def with_text(wiki: Snapshot, path: str) -> tuple[Page, str]:
+    page = wiki.find(path)
+    if page is None:
+        raise missing(wiki, path)
+    return page, wiki.store.read(page.span).decode()
+
+
+def missing(wiki: Snapshot, path: str) -> NotFound:
+    if wiki.under(path):
+        return NotFound(f"{path!r} is a wiki directory, not a page. List the pages under it.")
+    if wiki.entry(path).trail:
+        return NotFound(f"The wiki page {path!r} was deleted or renamed. Its history has the old versions.")
+    return NotFound(f"There is no wiki page {path!r}. List or search the wiki to find its path.")
+
+
+def stored_bytes(workspace: Workspace) -> int:
+    """What the wiki keeps in S3, old versions and index included. It costs no round trip."""
+    return int(workspace.row.get("wiki", {}).get("bytes", 0))

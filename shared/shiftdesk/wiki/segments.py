@@ -1,0 +1,148 @@
+"""Search segments: up to a megabyte of pages in one object, as texts and then as words.
+
+Inside a segment a text is known by its version, not its path, so a rename leaves segments alone.
+"""
+
+import re
+import struct
+import zlib
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate, pairwise
+from operator import attrgetter
+from typing import NamedTuple, TypeVar
+
+from shiftdesk.textsearch import folded
+from shiftdesk.wiki import markup, paths, records, words
+from shiftdesk.wiki.postings import Postings
+from shiftdesk.wiki.records import Page, Segment
+from shiftdesk.wiki.snapshot import Snapshot
+from shiftdesk.wiki.store import Memo, Store, side_by_side
+
+T = TypeVar("T")
+
+_FIELD_NAME = re.compile(r"^[\w-]+:", re.MULTILINE)
+_HEADING_BOOST = 3
+_MEMORY_PER_TEXT = 200
+
+
+class Words(NamedTuple):
+    versions: list[str]
+    sizes: list[int]
+    body: Postings
+    links: Postings
+    """Each "word" is a link: its target's folded last segment, its kind and its target, between tabs."""
+
+
+def write(store: Store, lot: int, texts: Mapping[str, bytes]) -> Segment:
+    """Store a segment of texts by version. Nothing in it is live yet."""
+    first = _framed([records.encode(list(texts)), *(zlib.compress(text, 3) for text in texts.values())])
+    index = _index(texts)
+    header = records.encode([index.versions, index.sizes])
+    second = zlib.compress(_framed([header, *index.body.frames(), *index.links.frames()]), 1)
+    name, weight = store.new_name(), sum(map(records.weight_of, index.sizes))
+    store.put_index(name, first + second)
+    return Segment(lot, 0, weight, name, len(first), len(first) + len(second))
+
+
+def position(segments: Sequence[Segment], page: Page) -> int:
+    """Which of the segments holds the page."""
+    return bisect_right(segments, page.lot, key=attrgetter("lot")) - 1
+
+
+def texts_of(wiki: Snapshot, pages: Sequence[Page]) -> list[bytes]:
+    """The pages' texts, with one fetch for each segment that holds any."""
+    segments = wiki.root.segments
+    homes = [segments[position(segments, page)] for page in pages]
+    needed = list(dict.fromkeys(homes))
+    packed = dict(zip(needed, side_by_side(lambda home: packed_texts(wiki, home), needed), strict=True))
+    return [zlib.decompress(packed[home][page.version]) for page, home in zip(pages, homes, strict=True)]
+
+
+def packed_texts(wiki: Snapshot, segment: Segment) -> dict[str, bytes]:
+    """Each text by version, compressed."""
+
+    def load() -> tuple[dict[str, bytes], int]:
+        if segment.name:
+            header, *texts = _frames(wiki.store.get_index(segment.name, 0, segment.words_at))
+            packed = dict(zip(records.decode(header), texts, strict=True))
+        else:
+            packed = {version: zlib.compress(text, 1) for version, text in _open_texts(wiki).items()}
+        return packed, sum(map(len, packed.values())) + len(packed) * _MEMORY_PER_TEXT
+
+    return remembered(wiki.store.memory.texts, "packed", wiki, segment, load)
+
+
+def words_of(wiki: Snapshot, segment: Segment) -> Words:
+    def load() -> tuple[Words, int]:
+        if segment.name:
+            data = wiki.store.get_index(segment.name, segment.words_at, segment.size - segment.words_at)
+            header, *frames = _frames(zlib.decompress(data))
+            versions, sizes = records.decode(header)
+            index = Words(
+                versions, sizes, Postings.from_frames(*frames[:3]), Postings.from_frames(*frames[3:])
+            )
+        else:
+            index = _index(_open_texts(wiki))
+        return index, index.body.memory + index.links.memory + len(index.versions) * _MEMORY_PER_TEXT
+
+    return remembered(wiki.store.memory.words, "words", wiki, segment, load)
+
+
+def remembered(
+    memo: Memo, kind: str, wiki: Snapshot, segment: Segment, make: Callable[[], tuple[T, int]]
+) -> T:
+    return memo.get(*_slot(kind, wiki, segment), make)
+
+
+def each(memo: Memo, kind: str, wiki: Snapshot, work: Callable[[Segment], T]) -> list[T]:
+    """`work` on every segment, in any order. It uses what `memo` holds as `kind`, or else fetches it.
+
+    Those in memory go first: in a wiki larger than the memo, fetching the others evicts them.
+    """
+    warm, cold = [], []
+    for segment in wiki.root.segments:
+        if memo.holds(*_slot(kind, wiki, segment)):
+            warm.append(work(segment))
+        elif segment.live:
+            cold.append(segment)
+    return warm + side_by_side(work, cold)
+
+
+def link_key(target: str) -> str:
+    """How the entries of links to `target` begin."""
+    return folded(paths.name_of(target)) + "\t"
+
+
+def _slot(kind: str, wiki: Snapshot, segment: Segment) -> tuple[tuple[object, ...], str]:
+    if segment.name:
+        return (wiki.store.workspace_id, kind, segment.lot), segment.name
+    return (wiki.store.workspace_id, kind, "open"), wiki.root.name
+
+
+def _open_texts(wiki: Snapshot) -> dict[str, bytes]:
+    lot = wiki.root.segments[-1].lot
+    spans = {page.version: page.span for page in wiki.pages() if page.lot >= lot}
+    return dict(zip(spans, side_by_side(wiki.store.read, list(spans.values())), strict=True))
+
+
+def _index(texts: Mapping[str, bytes]) -> Words:
+    bodies, links = [], []
+    for text in texts.values():
+        front_matter, body = markup.split(text.decode())
+        prose = markup.without_code_blocks(body)
+        headings = "\n".join(markup.headings(prose) * (_HEADING_BOOST - 1))
+        bodies.append(Counter(words.split(f"{_FIELD_NAME.sub('', front_matter)}\n{headings}\n{body}")))
+        links.append({f"{link_key(to)}{int(by_name)}\t{to}": 1 for to, by_name in markup.links(prose)})
+    return Words(list(texts), list(map(len, texts.values())), Postings.build(bodies), Postings.build(links))
+
+
+def _framed(frames: Sequence[bytes]) -> bytes:
+    return b"".join([struct.pack(f"<{len(frames) + 1}I", len(frames), *map(len, frames)), *frames])
+
+
+def _frames(data: bytes) -> list[bytes]:
+    (count,) = struct.unpack_from("<I", data)
+    edges = accumulate(struct.unpack_from(f"<{count}I", data, 4), initial=4 + 4 * count)
+    return [data[start:end] for start, end in pairwise(edges)]

@@ -1,0 +1,132 @@
+"""The catalog as one commit left it. Nothing in it changes, so any of it may be cached."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from operator import attrgetter
+from typing import TypeVar
+
+from shiftdesk.access import workspaces
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.backend import Backend
+from shiftdesk.errors import Unavailable
+from shiftdesk.wiki import records
+from shiftdesk.wiki.records import Page, Root, Shard
+from shiftdesk.wiki.store import Store, Superseded, side_by_side
+
+T = TypeVar("T")
+
+path_of: Callable[[Page], str] = attrgetter("path")
+_ENTRY_MEMORY = 900
+_READ_ATTEMPTS = 5
+
+
+class Snapshot:
+    def __init__(self, store: Store, root: Root) -> None:
+        self.store = store
+        self.root = root
+
+    @cached_property
+    def recent(self) -> dict[str, Page]:
+        return {page.path: page for page in self.root.recent}
+
+    def entry(self, path: str) -> Page:
+        """The path's entry, whether a page is there, was there or never was."""
+        return (
+            self.recent.get(path)
+            or self.entries(self.root.shards[self.shard_at(path)]).get(path)
+            or Page(path)
+        )
+
+    def find(self, path: str) -> Page | None:
+        page = self.entry(path)
+        return page if page.version else None
+
+    def under(self, directory: str) -> list[Page]:
+        """The pages below `directory`, by path. Only the shards that may hold some are read."""
+        low, high = _bounds(directory)
+        shards = self.root.shards[self.shard_at(low) : self.shard_at(high) + 1]
+        return _live([page for page in self._merged(shards).values() if low <= page.path < high])
+
+    def pages(self, prefix: str = "") -> list[Page]:
+        """Every page, by path; or the page at `prefix`, or those below it."""
+        pages = self.derived(_all_pages, 8)
+        if not prefix:
+            return pages
+        low, high = (bisect_left(pages, bound, key=path_of) for bound in _bounds(prefix))
+        return [page] if (page := self.find(prefix)) else pages[low:high]
+
+    def derived(self, make: Callable[["Snapshot"], T], memory_per_page: int) -> T:
+        """`make(self)`, worked out once for each commit."""
+
+        def weighed() -> tuple[T, int]:
+            value = make(self)
+            count = len(value) if isinstance(value, list) else len(self.pages())
+            return value, (count + 1) * memory_per_page
+
+        return self.store.memory.catalogs.get((self.store.workspace_id, make), self.root.name, weighed)
+
+    def shard_at(self, path: str) -> int:
+        return bisect_right(self.root.shards, path, key=attrgetter("first")) - 1
+
+    def entries(self, shard: Shard) -> dict[str, Page]:
+        """The shard's own entries, of which `recent` may override some."""
+
+        def load() -> tuple[dict[str, Page], int]:
+            rows = records.decode(self.store.get_index(shard.name))
+            return {row[0]: Page._make(row) for row in rows}, len(rows) * _ENTRY_MEMORY + shard.size
+
+        slot = (self.store.workspace_id, "shard", shard.first)
+        return self.store.memory.catalogs.get(slot, shard.name, load) if shard.name else {}
+
+    def _merged(self, shards: Sequence[Shard]) -> dict[str, Page]:
+        merged: dict[str, Page] = {}
+        for entries in side_by_side(self.entries, shards):
+            merged.update(entries)
+        merged.update(self.recent)
+        return merged
+
+
+def read(backend: Backend, workspace: Workspace, look: Callable[[Snapshot], T]) -> T:
+    """`look` at the wiki as the workspace's row has it, or at a later one if that has been cleaned up."""
+    for _ in range(_READ_ATTEMPTS):
+        try:
+            return look(at_head(backend, workspace))
+        except Superseded:
+            workspace = workspaces.get(backend, workspace.id)
+    raise Unavailable("The wiki's index could not be read. Retry shortly.")
+
+
+def at_head(backend: Backend, workspace: Workspace) -> Snapshot:
+    """Raises `Superseded`, as the snapshot's methods do."""
+    store = Store(backend, workspace.id)
+    if "wiki" not in workspace.row:
+        return Snapshot(store, Root())
+    name = workspace.row["wiki"]["root"]
+    return _remembered(store, name, lambda: Root.of(records.decode(store.get_index(name))))
+
+
+def remember(store: Store, root: Root) -> None:
+    """Spare the next read on this instance the fetch of a root that it has just committed."""
+    _remembered(store, root.name, lambda: root)
+
+
+def _remembered(store: Store, name: str, load: Callable[[], Root]) -> Snapshot:
+    def weighed() -> tuple[Snapshot, int]:
+        root = load()
+        return Snapshot(store, root), (len(root.recent) + len(root.segments) + 20) * _ENTRY_MEMORY
+
+    return store.memory.catalogs.get((store.workspace_id, "root"), name, weighed)
+
+
+def _all_pages(snapshot: Snapshot) -> list[Page]:
+    return _live(list(snapshot._merged(snapshot.root.shards).values()))
+
+
+def _live(entries: list[Page]) -> list[Page]:
+    return sorted([page for page in entries if page.version], key=path_of)
+
+
+def _bounds(directory: str) -> tuple[str, str]:
+    # "0" is the character after "/".
+    return f"{directory}/", f"{directory}0"

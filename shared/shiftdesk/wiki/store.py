@@ -1,0 +1,116 @@
+"""A wiki's objects in S3, and what an instance remembers of them.
+
+`pages/<digest>` are packs of page texts and histories, kept for good. `index/<time>-<random>` are roots,
+shards and segments, deleted once superseded. Those are not named for their content: a late deletion could
+then take an equal object that a newer commit relies on.
+"""
+
+import secrets
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
+from typing import Any, TypeVar
+
+from shiftdesk.backend import Backend
+from shiftdesk.cache import Cache
+from shiftdesk.errors import NotFound
+from shiftdesk.limits import MB
+from shiftdesk.wiki.records import Span, version_of
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_THREADS = 8
+
+
+class Superseded(Exception):
+    """An index object is gone, because the wiki has moved on. Start again from the present head."""
+
+
+class Memo:
+    """Values worked out from named objects. A slot holds one name, so a new object frees the old."""
+
+    def __init__(self, capacity: int) -> None:
+        self._cache: Cache[Hashable, tuple[str, Any]] = Cache(capacity)
+
+    def holds(self, slot: Hashable, name: str) -> bool:
+        held = self._cache.get(slot)
+        return held is not None and held[0] == name
+
+    def get(self, slot: Hashable, name: str, make: Callable[[], tuple[T, int]]) -> T:
+        """`make` returns the value and roughly its bytes in memory."""
+        held = self._cache.get(slot)
+        if held is None or held[0] != name:
+            made, weight = make()
+            held = self._cache.put(slot, (name, made), weight)
+        value: T = held[1]
+        return value
+
+
+class _Memory:
+    """Apart, so that scanning a large wiki's text evicts neither its catalog nor its words."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.catalogs = Memo(160 * MB)
+        self.words = Memo(128 * MB)
+        self.texts = Memo(96 * MB)
+        self.spans: Cache[tuple[str, Span], bytes] = Cache(16 * MB)
+
+
+class Store:
+    def __init__(self, backend: Backend, workspace_id: str) -> None:
+        self.backend = backend
+        self.workspace_id = workspace_id
+        self.memory = backend.service(_Memory)
+        self._packs = f"wiki/{workspace_id}/pages/"
+        self._index = f"wiki/{workspace_id}/index/"
+
+    def put_pack(self, parts: Sequence[bytes]) -> list[Span]:
+        """Store the parts as one object."""
+        data = b"".join(parts)
+        pack = version_of(data)
+        if data:
+            self.backend.bucket.put(self._packs + pack, data)
+        offsets = accumulate(map(len, parts), initial=0)
+        spans = [Span(pack, offset, len(part)) for part, offset in zip(parts, offsets, strict=False)]
+        if len(parts) == 1:
+            self._keep(spans[0], data)
+        return spans
+
+    def read(self, span: Span) -> bytes:
+        data = self.memory.spans.get((self.workspace_id, span)) if span.size else b""
+        if data is None:
+            data = self._keep(span, self.backend.bucket.get(self._packs + span.pack, span.offset, span.size))
+        return data
+
+    def new_name(self) -> str:
+        return f"{int(self.backend.clock())}-{secrets.token_hex(8)}"
+
+    def age(self, name: str) -> float:
+        return self.backend.clock() - int(name.partition("-")[0])
+
+    def put_index(self, name: str, data: bytes) -> None:
+        self.backend.bucket.put(self._index + name, data)
+
+    def get_index(self, name: str, start: int = 0, length: int | None = None) -> bytes:
+        try:
+            return self.backend.bucket.get(self._index + name, start, length)
+        except NotFound:
+            raise Superseded from None
+
+    def index_names(self) -> set[str]:
+        return {stored.key.removeprefix(self._index) for stored in self.backend.bucket.objects(self._index)}
+
+    def delete_index(self, names: Iterable[str]) -> None:
+        self.backend.bucket.delete(self._index + name for name in names)
+
+    def _keep(self, span: Span, data: bytes) -> bytes:
+        return self.memory.spans.put((self.workspace_id, span), data, len(data) + 400)
+
+
+def side_by_side(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`work` on each item, in threads, since it may wait for S3."""
+    if len(items) < 2:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(pool.map(work, items))

@@ -1,0 +1,115 @@
+"""Random changes, against a wiki that is one dictionary."""
+
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+
+from shiftdesk.access import workspaces
+from shiftdesk.errors import Conflict, InvalidInput, NotFound
+from shiftdesk.wiki import history, ranking, snapshot
+
+WORDS = ["alpha", "bravo", "배포"]
+paths = st.lists(st.sampled_from(["a", "a-", "b", "가"]), min_size=1, max_size=2).map("/".join)
+texts = st.lists(st.sampled_from(WORDS), max_size=3).map(" ".join)
+operations = st.one_of(
+    st.tuples(st.just("write"), paths, texts),
+    st.tuples(st.just("rename"), paths, paths),
+    st.tuples(st.just("delete"), paths),
+    st.tuples(
+        st.just("load"), st.dictionaries(paths, texts, min_size=1, max_size=7).map(dict.items).map(list)
+    ),
+)
+
+
+class Model:
+    def __init__(self):
+        self.pages = {}
+        self.ever = {}
+
+    def write(self, path, text):
+        self._check_vacant(path)
+        self._place(path, text)
+
+    def load(self, pairs):
+        for path, text in pairs:
+            if not self._blocked(path):
+                self._place(path, text)
+
+    def rename(self, path, new_path):
+        if f"{new_path}/".startswith(f"{path}/"):
+            raise InvalidInput("")
+        taken = self._taken(path)
+        if new_path in self.pages:
+            raise Conflict("")
+        self._check_vacant(new_path)
+        for old in taken:
+            self._place(new_path + old[len(path) :], self.pages.pop(old), *self.ever[old])
+
+    def delete(self, path):
+        for old in self._taken(path):
+            del self.pages[old]
+
+    def _place(self, path, text, *earlier):
+        self.pages[path] = text
+        self.ever.setdefault(path, set()).update([text, *earlier])
+
+    def _taken(self, path):
+        if taken := [each for each in self.pages if f"{each}/".startswith(f"{path}/")]:
+            return taken
+        raise NotFound("")
+
+    def _blocked(self, path):
+        return any(each.startswith(f"{path}/") or path.startswith(f"{each}/") for each in self.pages)
+
+    def _check_vacant(self, path):
+        if self._blocked(path):
+            raise Conflict("")
+
+
+def refusal(wiki, name, *arguments):
+    try:
+        getattr(wiki, name)(*arguments)
+    except (Conflict, InvalidInput, NotFound) as error:
+        return type(error)
+    return None
+
+
+@pytest.mark.usefixtures("miniature")
+@settings(
+    derandomize=True,
+    database=None,
+    max_examples=6,
+    deadline=None,
+    phases=[Phase.generate],
+    suppress_health_check=list(HealthCheck),
+)
+@given(st.lists(st.tuples(st.booleans(), operations), min_size=25, max_size=40))
+def test_two_instances_agree_with_a_dictionary(service, steps):
+    first = type(service)(service.backend, workspaces.create(service.backend, uuid.uuid4().hex).id)
+    instances, model = [first, first.cold()], Model()
+    for which, operation in steps:
+        assert refusal(instances[which], *operation) == refusal(model, *operation)
+        assert instances[not which].texts() == model.pages
+
+    for wiki in (first, first.cold()):
+        backend, workspace = wiki.backend, wiki.workspace
+        assert {path: wiki.text(path) for path in wiki.ids()} == model.pages
+        for word in WORDS:
+            having = sorted(path for path, text in model.pages.items() if word in text)
+            assert wiki.found(word) == having
+            assert (
+                sorted(page.path for page, _ in ranking.rank(backend, workspace, word, 99).results) == having
+            )
+    for path, every in model.ever.items():
+        revisions = first.revisions(path)
+        assert revisions == sorted(set(revisions), reverse=True)
+        versions = {revision.version for revision in revisions}
+        assert {history.recover(backend, workspace, path, each)[1] for each in versions} == every
+    head = snapshot.at_head(backend, workspace)
+    assert sum(segment.live for segment in head.root.segments) == sum(page.weight for page in head.pages())
+    assert {key.rpartition("/")[2] for key in first.objects("index/")} == {
+        *head.root.objects,
+        *head.root.retired,
+    }

@@ -1,0 +1,154 @@
+"""Crashes, races, clean-up and round trips."""
+
+import itertools
+
+import pytest
+
+from shiftdesk.access.actor import OPERATOR
+from shiftdesk.clock import DAY
+from shiftdesk.errors import Conflict, Unavailable
+from shiftdesk.wiki import bulk, changes, commits, pages, ranking, snapshot
+from tests.support.direct import round_trips
+
+
+class Crash(BaseException):
+    pass
+
+
+def once_before(backend, operation, action):
+    def observe(_, called):
+        if called == operation:
+            backend.clients.observers.remove(observe)
+            action()
+
+    backend.clients.observers.append(observe)
+
+
+def die(*_):
+    raise Crash
+
+
+@pytest.mark.parametrize("new_path", ["new", None])
+def test_a_crash_at_any_call_leaves_all_of_a_directory_change_or_none(service, miniature, new_path):
+    before = {f"old/{number}": f"text {number}" for number in range(4)}
+    after = {path.replace("old", new_path): text for path, text in before.items()} if new_path else {}
+    service.load(before.items())
+    for survived in itertools.count():
+        calls = itertools.count()
+        service.backend.clients.observers[:] = [lambda *_, n=survived, c=calls: next(c) >= n and die()]
+        with pytest.raises(Crash):
+            service.rename("old", new_path) if new_path else service.delete("old")
+        service.backend.clients.observers.clear()
+        cold = service.cold()
+        texts = cold.texts()
+        assert texts in (before, after)
+        assert cold.found("text") == sorted(texts)
+        if texts == after:
+            break
+    assert survived > 3
+
+
+@pytest.mark.parametrize("overtaken", [False, True])
+def test_a_commit_whose_reply_was_lost_counts_once(service, miniature, monkeypatch, overtaken):
+    service.load((f"old/{number}", "text") for number in range(4))
+    update = service.backend.table.update
+
+    def update_twice(*arguments, **values):
+        monkeypatch.setattr(service.backend.table, "update", update)
+        update(*arguments, **values)
+        if overtaken:
+            service.cold().write("other")
+        return update(*arguments, **values)
+
+    monkeypatch.setattr(service.backend.table, "update", update_twice)
+    assert len(service.rename("old", "new").pages) == 4
+    assert service.cold().ids("new") == [f"new/{number}" for number in range(4)]
+
+
+def test_a_writer_that_loses_a_race_checks_again(service):
+    once_before(service.backend, "update_item", lambda: service.cold().write("a/b"))
+    with pytest.raises(Conflict):
+        service.write("a")
+    assert service.ids() == ["a/b"]
+    assert len(service.objects("index/")) == 1
+
+
+def test_a_slow_reader_or_writer_moves_on_when_its_index_is_gone(service, miniature):
+    service.write("a", "first")
+    stale = service.workspace
+    for number in range(6):
+        service.write("a", f"edit {number}")
+    assert pages.get(service.cold().backend, stale, "a")[1] == "edit 5"
+    assert not changes.upsert(service.cold().backend, OPERATOR, stale, "a", "last").created
+
+
+def test_an_export_shows_one_moment(service, miniature):
+    before = {f"d/{number}": f"text {number}" for number in range(8)}
+    service.load(before.items())
+    exported = bulk.all_pages(service.cold().backend, service.workspace)
+    first = next(exported)
+    service.delete("d")
+    service.write("a")
+    service.write("b")
+    assert {page.path: text for page, text in [first, *exported]} == before
+
+
+def test_superseded_and_orphaned_index_objects_are_deleted(service, clock, monkeypatch):
+    monkeypatch.setattr(commits, "SWEEP_EVERY", 5)
+    once_before(service.backend, "update_item", die)
+    with pytest.raises(Crash):
+        service.write("lost")
+    (orphan,) = service.objects("index/")
+    for number in range(40):
+        service.write("a", f"edit {number}")
+    assert orphan in service.objects("index/")
+    assert len(service.objects("index/")) < 22
+    clock.advance(DAY + 1)
+    for number in range(5):
+        service.write("b", f"edit {number}")
+    root = snapshot.at_head(service.backend, service.workspace).root
+    assert {key.rpartition("/")[2] for key in service.objects("index/")} == root.objects | set(root.retired)
+    assert len(service.cold().revisions("a")) == 40
+
+
+def test_a_commit_held_up_until_a_sweep_could_take_its_objects_is_dropped(service, miniature, clock):
+    def pairs():
+        yield from ((f"p{number}", "text") for number in range(3))
+        clock.advance(DAY)
+
+    with pytest.raises(Unavailable):
+        service.load(pairs())
+    assert service.ids() == []
+
+
+def test_reads_take_few_round_trips_and_a_write_stores_little(service):
+    service.load((f"d/{number:04}", f"{number} " + "common words " * 60) for number in range(2500))
+    workspace, before, cold = service.workspace, service.objects(), service.cold()
+    assert pages.stored_bytes(workspace) == pytest.approx(sum(before.values()), rel=0.01)
+    calls = round_trips(cold.backend)
+    pages.get(cold.backend, workspace, "d/1234")
+    assert calls == ["s3.get_object"] * 3
+    pages.get(cold.backend, workspace, "d/1234")
+    assert len(calls) == 3
+    assert len(cold.found("common")) == 1000
+    assert ranking.rank(cold.backend, workspace, "common", 50).total == 2500
+    assert len(calls) < 15
+
+    service.write("d/1234", "changed")
+    assert sum(size for key, size in service.objects().items() if key not in before) < 2000
+
+
+def test_an_import_reports_each_page_and_skips_what_is_unchanged(service):
+    service.load([("same", "1"), ("changed", "1"), ("d/page", "1")])
+    pairs = [("same", "1"), ("changed", "2"), ("new", ""), ("d", ""), ("new/under", ""), ("../up", "")]
+    results = {
+        outcome.path: outcome.result for outcome in service.load([*pairs, ("é", "1"), ("e\u0301", "2")])
+    }
+    assert results == {
+        "same": "unchanged",
+        "changed": "updated",
+        "new": "created",
+        "é": "created",
+        **dict.fromkeys(["d", "new/under", "../up", "e\u0301"], "refused"),
+    }
+    assert service.texts() == {"same": "1", "changed": "2", "d/page": "1", "new": "", "é": "1"}
