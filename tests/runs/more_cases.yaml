@@ -312,3 +312,41 @@
     steps:
       stale: {status: failed}
       show: {stdout: 2 2 k/1 true}
+
+- id: odd-json-survives-being-stored
+  spec: |
+    type: chain
+    steps:
+      - id: odd
+        run: |
+          printf '%s' '{"big":123456789012345678901234567890,"half":"\ud800"}'
+        output: {all: {from: stdout, decode: json}}
+      - {id: bytes, run: "printf '\\377ok'", output: RAW}
+      - {id: show, run: 'echo ${odd.output.all.big}'}
+      - id: deep
+        run: for side in '[' ']'; do for n in $(seq 300); do printf $side; done; done
+        output: {all: {from: stdout, decode: json}}
+  expect:
+    status: failed
+    steps:
+      show: {stdout: "123456789012345678901234567890"}
+      deep: {status: failed, error: levels}
+
+- id: failure-handler-reads-the-scheduler-log
+  spec: |
+    handler_on:
+      failure: {run: 'grep -c "broken.*exit status 5" "$DAG_RUN_LOG_FILE"'}
+    steps:
+      - {id: broken, run: exit 5}
+  expect:
+    status: failed
+    steps:
+      onFailure: {stdout: "1"}
+
+- id: delay-spaces-the-starts
+  spec: |
+    delay_sec: 1
+    steps:
+      - {id: first, run: sleep 0.2; touch done}
+      - {id: second, run: test -e done}
+  expect: {status: succeeded}

@@ -1,9 +1,11 @@
 """The part of a step that runs in a thread: preconditions, the work itself, and its policies' conditions."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from shiftdesk.limits import NESTING
 from shiftdesk.runs.policies import Ending
 from shiftdesk.runs.states import Item, Produced
 from shiftdesk.steps import conditions, fanout
@@ -110,12 +112,14 @@ class Attempt:
         return replace(lost, ending=replace(lost.ending, exit_code=None, retry=retry), checked=False)
 
     def _ended(self, scope: Scope, outcome: Outcome, *, partial: bool = False) -> Ended:
-        step, real = self.step, outcome.outputs.to_json()
+        step = self.step
+        try:
+            real, error = _storable([outcome.outputs.to_json(), outcome.error])
+        except StepFailed as failure:
+            return failed(failure.message)
         masked = scope.masker.value(real)
         produced = Produced(real, None if masked == real else masked)
-        ending = Ending(
-            outcome.ok, outcome.exit_code, outcome.error, partial and outcome.ok, outcome.output_matched
-        )
+        ending = Ending(outcome.ok, outcome.exit_code, error, partial and outcome.ok, outcome.output_matched)
         if outcome.timed_out or outcome.stopped:
             return Ended(ending, produced)
         try:
@@ -136,6 +140,30 @@ def failed(error: str) -> Ended:
     return Ended(Ending(False, 1, error), Produced(Outputs(exit_code=1).to_json()))
 
 
+def _storable(value: Any) -> Any:
+    """A step's JSON within what a run's state holds: valid Unicode, and integers past 64 bits as text."""
+    try:
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False).encode(errors="replace")
+        value = json.loads(text, parse_int=_integer)
+    except (ValueError, RecursionError):
+        raise StepFailed("a value is too deep, or has a number too large, to keep") from None
+    # Outputs wrap a value in a few levels of their own.
+    if _depth(value) > NESTING + 3:
+        raise StepFailed(f"a value passes the limit of {NESTING} levels of nesting")
+    return value
+
+
+def _integer(digits: str) -> int | str:
+    return int(digits) if -(2**63) <= int(digits) < 2**64 else digits
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [inner for held in level if isinstance(held, dict | list) for inner in (held.values() if isinstance(held, dict) else held)]:
+        depth += 1
+    return depth
+
+
 def _resolved(policy: Policy, scope: Scope) -> Policy:
     return replace(
         policy,
@@ -149,7 +177,7 @@ def _items(step: Step, scope: Scope) -> list[Item]:
     if foreach := step.foreach:
         return [
             Item(value, scope.masker.text(scope.for_item(foreach, index, value).item_key))
-            for index, value in enumerate(fanout.foreach_items(foreach, scope))
+            for index, value in enumerate(_storable(fanout.foreach_items(foreach, scope)))
         ]
     assert step.child
     request = {"enqueue": step.child.enqueue, "queue": scope.text(step.child.queue)}

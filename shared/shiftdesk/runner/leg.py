@@ -16,11 +16,11 @@ from shiftdesk.runner.reporter import Reporter
 from shiftdesk.runner.setup import Setup
 from shiftdesk.runner.shared import Shared
 from shiftdesk.runner.upstream import Results
-from shiftdesk.runs import journal, states
+from shiftdesk.runs import states
 from shiftdesk.runs.model import Run
 from shiftdesk.runs.stages import Stages
 from shiftdesk.runs.state import Entries, State
-from shiftdesk.runs.states import ACTIVE, MAIN, Course
+from shiftdesk.runs.states import ACTIVE, MAIN, Course, Halt
 from shiftdesk.steps.outputs import Outputs
 
 _POLL_SECONDS = 0.5
@@ -43,7 +43,6 @@ class Tools:
 class Leg:
     def __init__(self, run: Run, event: dict[str, Any], link: Link, directory: Path, tools: Tools) -> None:
         self._tools = tools
-        self._directory = directory
         self._state = state = State(run.recent, [name for name, _ in run.segments], link.load)
         self._limit_seconds = event["leg_limit_seconds"]
         self._limit_at = tools.clock() + self._limit_seconds
@@ -53,7 +52,7 @@ class Leg:
         self._shared = Shared(
             state, loop, link, logs, self._setup.masker, tools.execute, tools.linger_seconds
         )
-        self._reporter = Reporter(run, state, link, logs, directory)
+        self._reporter = Reporter(run, state, link, logs, directory, tools.clock)
         self._stages = Stages(run, state)
         self._stage = ""
         self._flow: Flow | None = None
@@ -63,9 +62,6 @@ class Leg:
         """Whether there may be news of children that no step has looked at."""
 
     def run(self) -> None:
-        (self._directory / "scheduler.log").write_text(
-            "".join(f"{line}\n" for line in journal.lines(self._state))
-        )
         if self._setup.error and self._stages.work().status == "running":
             self._halt("error", self._setup.error)
         self._heed_stop()
@@ -158,16 +154,11 @@ class Leg:
                 shared.overrun = f"the step outlasted its leg, whose limit is {self._limit_seconds:g} s"
                 self._cut_short()
             news_due = self._polled + _POLL_SECONDS
-            if (
-                loop.after_commit
-                or self._state.changed
-                or self._reporter.holds_files
-                or shared.logs.urgent
-                or now >= news_due
-            ):
+            patience = min(news_due, loop.next_due or math.inf) - now
+            if loop.after_commit or self._reporter.owes or now >= news_due:
                 self._commit()
-                continue
-            if finished := loop.wait(min(news_due, loop.next_due or math.inf) - now):
+                patience = 0
+            if finished := loop.wait(patience):
                 shared.files_error = self._reporter.snapshot()
             for action in finished:
                 action()
@@ -227,7 +218,7 @@ class Leg:
 
         self._deadline = self._loop.at(self._state.course.deadline, time_out)
 
-    def _halt(self, why: str, error: str) -> None:
+    def _halt(self, why: Halt, error: str) -> None:
         self._update(halt=why, error=error)
         if self._flow:
             self._flow.abort(error or _STOPPED, patient=why == "stop")

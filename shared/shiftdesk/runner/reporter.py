@@ -10,14 +10,18 @@ from shiftdesk.errors import InvalidInput
 from shiftdesk.files.folder import Folder
 from shiftdesk.runner.link import Link
 from shiftdesk.runner.logs import Logs
-from shiftdesk.runs import states
+from shiftdesk.runs import journal, states
+from shiftdesk.clock import Clock
 from shiftdesk.runs.model import Run
 from shiftdesk.runs.state import Entries, State
 from shiftdesk.runs.states import ENDED, MAIN
 
+JOURNAL_FILE = "scheduler.log"
+
 
 class Reporter:
-    def __init__(self, run: Run, state: State, link: Link, logs: Logs, directory: Path) -> None:
+    def __init__(self, run: Run, state: State, link: Link, logs: Logs, directory: Path, clock: Clock) -> None:
+        self._clock = clock
         self._state = state
         self._link = link
         self._logs = logs
@@ -32,14 +36,17 @@ class Reporter:
             if state.step(MAIN + step.name).status in ENDED
         }
         self.stop_at = run.stop_at
+        self._journal = directory / JOURNAL_FILE
+        self._write_journal(journal.lines(state))
         for name, folder in self._folders.items():
             (directory / name).mkdir()
             if name in run.manifests:
                 folder.restore(partial(self._restore_page, name))
 
     @property
-    def holds_files(self) -> bool:
-        return bool(self._deltas)
+    def owes(self) -> bool:
+        """Whether there is something to commit that should not wait for the next poll."""
+        return self._state.changed or bool(self._deltas) or self._logs.urgent
 
     def snapshot(self) -> str:
         """Take the changed files for the next commit. Returns why they cannot be kept, if they cannot."""
@@ -60,6 +67,7 @@ class Reporter:
         entries = self._state.take_changes()
         self._count(entries)
         answer = self._send(pieces, entries=entries, files=self._deltas, last=last, wake_at=wake_at)
+        self._write_journal([journal.line(self._clock(), note) for note in journal.describe(entries)])
         self._deltas = {}
         self._snapshots.close()
         news: Entries = answer["news"]
@@ -80,6 +88,11 @@ class Reporter:
         )
         self._logs.acknowledge(pieces)
         return answer
+
+    def _write_journal(self, lines: list[str]) -> None:
+        """Steps can read the scheduler log, as a `failure` handler does to report it."""
+        with self._journal.open("a", encoding="utf-8") as file:
+            file.writelines(f"{line}\n" for line in lines)
 
     def _count(self, entries: Entries) -> None:
         for key, step in entries.items():

@@ -6,6 +6,7 @@ from pathlib import Path
 from shiftdesk.clock import rfc3339
 from shiftdesk.errors import InvalidInput
 from shiftdesk.runner.link import Link
+from shiftdesk.runner.reporter import JOURNAL_FILE
 from shiftdesk.runs.model import Run
 from shiftdesk.runs.state import State
 from shiftdesk.runs.states import Course
@@ -80,7 +81,7 @@ def _context(run: Run, name: str, directory: Path) -> dict[str, str]:
         "trigger.type": "retry" if run.attempt > 1 else run.trigger,
         "paths.work_dir": str(directory / "work"),
         "paths.artifacts_dir": str(directory / "artifacts"),
-        "paths.log_file": str(directory / "scheduler.log"),
+        "paths.log_file": str(directory / JOURNAL_FILE),
     }
     if run.actor:
         context["trigger.actor"] = run.actor

@@ -41,6 +41,8 @@ def start(backend: Backend, parent: Run, request: Request) -> dict[str, str]:
         plan = replace(private[request.dag], children=private)
     else:
         plan = Catalog(backend, workspace).plan(request.dag)
+    if not request.enqueue and any(step.human_task for step in plan.steps):
+        raise InvalidInput(f"{plan.name!r} has a human.task, which a child run may not have. Enqueue it.")
     inputs = creation.bind(plan, request.params, trusted=not request.untrusted)
     if request.holds_secret:
         inputs = replace(inputs, masked=tuple(sorted(state.secret_keys)))

@@ -95,7 +95,7 @@ class Graph:
         With `ended`, only what that step's end affects is looked at.
         """
         ready: dict[str, None] = {}
-        pending = list(self.shape.steps if ended is None else self.shape.dependants[ended])
+        pending = list(self.shape.steps) if ended is None else self._affected(ended)
         for name in pending:
             if self[name].status != "not_started":
                 continue
@@ -105,8 +105,19 @@ class Graph:
             elif verdict != "hold":
                 error = "an upstream step did not succeed" if verdict == "aborted" else ""
                 self[name] = replace(self[name], status=verdict, error=error, finished=now)
-                pending += self.shape.dependants[name]
+                pending += self._affected(name)
         return list(ready)
+
+    def _affected(self, ended: str) -> list[str]:
+        dependants = self.shape.dependants[ended]
+        if self[ended].status in BAD:
+            return list(dependants)
+        # Steps tend to end in their order, so from the back a wide join is ruled out at first sight.
+        return [
+            name
+            for name in dependants
+            if all(self[other].status in ENDED for other in reversed(self.shape.steps[name].depends))
+        ]
 
     def status(self) -> Status:
         states = {name: self[name] for name in self.shape.steps}

@@ -26,7 +26,11 @@ def describe(changes: Entries) -> Iterator[str]:
 
 def lines(state: State) -> list[str]:
     writes = sorted(state.raw(key) for key in state.keys(states.JOURNAL))
-    return [f"{_time(at)} {' '.join(note.splitlines())}" for _, at, *notes in writes for note in notes]
+    return [line(at, note) for _, at, *notes in writes for note in notes]
+
+
+def line(moment: float, note: str) -> str:
+    return f"{_time(moment)} {' '.join(note.splitlines())}"
 
 
 def _event(step: dict[str, Any]) -> str:
@@ -35,7 +39,8 @@ def _event(step: dict[str, Any]) -> str:
         case None, _:
             return ""
         case "running", "executing":
-            return f"started again after {error[2:]}" if error else "started"
+            again = step.get("retries") or step.get("executions")
+            return f"started again{error and ' after' + error[1:]}" if again else "started"
         case "running", "fanned":
             return f"is running {step.get('items', 0)} item(s)"
         case "running", "sleeping":

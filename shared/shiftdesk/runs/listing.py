@@ -16,6 +16,7 @@ from shiftdesk.access.workspaces import Workspace
 from shiftdesk.aws.table import Key, Row
 from shiftdesk.backend import Backend
 from shiftdesk.clock import HOUR
+from shiftdesk.limits import REPLY_DATA_BYTES
 from shiftdesk.runs.store import page_partition
 from shiftdesk.workflows import labels
 
@@ -63,16 +64,16 @@ def newest(
     position = cursors.decode(cursor, workspace_id, *astuple(wanted)) if cursor else None
     matches = _matcher(wanted)
     found: list[Summary] = []
-    size = limit + 1 if wanted == Filter(since=wanted.since, until=wanted.until) else None
-    for examined, (page, row) in enumerate(
-        _rows(backend, workspace_id, wanted, position, lambda: size and size - len(found))
-    ):
+    unfiltered, room = wanted == Filter(since=wanted.since, until=wanted.until), REPLY_DATA_BYTES // 2
+    rows = _rows(backend, workspace_id, wanted, position, lambda: limit + 1 - len(found) if unfiltered else None)
+    for examined, (page, row) in enumerate(rows):
         summary = orjson.loads(row["summary"])
         matched = matches(summary)
-        if examined == _MOST_EXAMINED or (matched and len(found) == limit):
+        if examined == _MOST_EXAMINED or (matched and (len(found) == limit or room < 0)):
             return found, cursors.encode([page, row["list_at"]], workspace_id, *astuple(wanted))
         if matched:
             found.append(summary)
+            room -= len(row["summary"])
     return found, None
 
 

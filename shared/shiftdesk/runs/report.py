@@ -4,13 +4,14 @@ Beyond Dagu's keys, a step has `depends`, `exitCode`, `startedAtMs` and `finishe
 `error` and `outputs`.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import orjson
 
 from shiftdesk import uris
 from shiftdesk.clock import rfc3339
-from shiftdesk.limits import KB
+from shiftdesk.limits import KB, REPLY_DATA_BYTES
 from shiftdesk.runs import outputs
 from shiftdesk.runs.listing import Summary
 from shiftdesk.runs.reading import View
@@ -62,7 +63,8 @@ def run(view: View) -> Json:
     root = run.ref.root
     return (
         item(run.summary)
-        | {"uri": run.ref.uri, "steps": [_step(view, MAIN + step.name, step) for step in plan.steps]}
+        | {"uri": run.ref.uri}
+        | _fitting("steps", (_step(view, MAIN + step.name, step) for step in plan.steps))
         | present(
             logsUri=not run.parent and f"{run.ref.uri}/logs",
             attemptId=run.attempt_id,
@@ -91,7 +93,7 @@ def details(view: View, workspace: str) -> Json:
         "log": f"{run.ref.root.uri}/logs",
         "artifactsAvailable": "artifacts" in run.manifests,
         "autoRetryCount": run.auto_retries,
-        "nodes": [_node(view, MAIN + step.name, step) for step in plan.steps],
+        **_fitting("nodes", (_node(view, MAIN + step.name, step) for step in plan.steps)),
         **{step.name: _node(view, HANDLERS + step.name, step) for step in plan.handlers.values()},
         **present(
             queuedAt=when(run.queued_at),
@@ -131,6 +133,17 @@ def when(moment: float) -> str:
 
 def present(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value}
+
+
+def _fitting(key: str, steps: Iterable[Json]) -> Json:
+    """As many steps as leave room in a reply for the parameters and outputs."""
+    shown: list[Json] = []
+    room = REPLY_DATA_BYTES - 2 * _OUTPUT_BYTES
+    for step in steps:
+        if (room := room - len(orjson.dumps(step))) < 0:
+            return {key: shown, "hasMore": True}
+        shown.append(step)
+    return {key: shown}
 
 
 def _step(view: View, path: str, step: Step) -> Json:

@@ -16,6 +16,7 @@ Status = Literal[
     "rejected",
     "skipped",
 ]
+Halt = Literal["", "stop", "unmet", "timeout", "error"]
 GOOD = frozenset({"succeeded", "partially_succeeded"})
 BAD = frozenset({"failed", "aborted", "rejected"})
 ENDED = GOOD | BAD | {"skipped"}
@@ -67,7 +68,7 @@ class Course:
     begun: bool = False
     """The root preconditions held."""
     deadline: float = 0
-    halt: Literal["", "stop", "unmet", "timeout", "error"] = ""
+    halt: Halt = ""
     """Why no more steps start."""
     error: str = ""
     stop_at: float = 0

@@ -1,0 +1,18 @@
+"""Taking up runs at once after a restart of the local server, which no runner and no message survives."""
+
+from shiftdesk.aws.table import Key
+from shiftdesk.backend import Backend
+from shiftdesk.runs import effects, store, transitions
+from shiftdesk.runs.model import LEASE_SECONDS
+
+
+def after_restart(backend: Backend) -> None:
+    """Call it before the worker starts. Without it the tick does the same, once each lease has run out."""
+    runs = backend.service(store.Store)
+    for row in backend.table.query(store.DUE, index="due", high=backend.clock() + LEASE_SECONDS + 1):
+        if (run := runs.read(store.ref_of(Key.of(row)))) is None:
+            continue
+        if run.lease:
+            effects.change(backend, run, transitions.lose_leg)
+        else:
+            effects.remind(backend, run)
