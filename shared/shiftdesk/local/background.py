@@ -12,6 +12,7 @@ from shiftdesk.clock import DAY, HOUR
 from shiftdesk.errors import Unavailable
 from shiftdesk.local import connection, template
 from shiftdesk.local.datadir import DataDir
+from shiftdesk.runs import recovery
 
 # Divides a minute, so schedules fire on time. More often than on AWS, so recovery from a crash is quick.
 _TICK_SECONDS = 5
@@ -29,6 +30,7 @@ TRIGGERS = [Trigger("runs_queue", "worker", 4)]
 
 
 def start(backend: Backend, data: DataDir) -> None:
+    recovery.after_restart(backend)
     for trigger in TRIGGERS:
         for _ in range(trigger.concurrency):
             _repeat(partial(_deliver, backend, trigger))

@@ -159,7 +159,12 @@ def _integer(digits: str) -> int | str:
 
 def _depth(value: Any) -> int:
     depth, level = 0, [value]
-    while level := [inner for held in level if isinstance(held, dict | list) for inner in (held.values() if isinstance(held, dict) else held)]:
+    while level := [
+        inner
+        for held in level
+        if isinstance(held, dict | list)
+        for inner in (held.values() if isinstance(held, dict) else held)
+    ]:
         depth += 1
     return depth
 

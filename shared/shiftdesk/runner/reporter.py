@@ -6,12 +6,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from shiftdesk.clock import Clock
 from shiftdesk.errors import InvalidInput
 from shiftdesk.files.folder import Folder
 from shiftdesk.runner.link import Link
 from shiftdesk.runner.logs import Logs
 from shiftdesk.runs import journal, states
-from shiftdesk.clock import Clock
 from shiftdesk.runs.model import Run
 from shiftdesk.runs.state import Entries, State
 from shiftdesk.runs.states import ENDED, MAIN

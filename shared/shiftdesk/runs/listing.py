@@ -65,7 +65,9 @@ def newest(
     matches = _matcher(wanted)
     found: list[Summary] = []
     unfiltered, room = wanted == Filter(since=wanted.since, until=wanted.until), REPLY_DATA_BYTES // 2
-    rows = _rows(backend, workspace_id, wanted, position, lambda: limit + 1 - len(found) if unfiltered else None)
+    rows = _rows(
+        backend, workspace_id, wanted, position, lambda: limit + 1 - len(found) if unfiltered else None
+    )
     for examined, (page, row) in enumerate(rows):
         summary = orjson.loads(row["summary"])
         matched = matches(summary)
