@@ -34,10 +34,9 @@ class LocalFunctions:
     def __init__(self, settings: Settings, clients: Clients, runners: RunnerPool) -> None:
         self.backend = Backend(settings, clients, self)
         self._runners = runners
-        self._handlers: dict[str, Handler] = {}
-        for name, module in MODULES.items():
-            with suppress(ImportError):
-                self._handlers[name] = import_module(module).handle
+        self._handlers: dict[str, Handler] = {
+            name: import_module(module).handle for name, module in MODULES.items()
+        }
 
     def call(self, name: str, event: Event, tenant: str | None = None) -> Event:
         # As on Lambda, the two sides share no objects and no context variables.
