@@ -80,7 +80,7 @@ def refusal(wiki, name, *arguments):
 @settings(
     derandomize=True,
     database=None,
-    max_examples=6,
+    max_examples=12,
     deadline=None,
     phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),

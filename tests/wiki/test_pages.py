@@ -40,6 +40,7 @@ def test_a_page_reads_back_with_its_front_matter(wiki, mcp):
     [
         ("\ufeff" + RUNBOOK.replace("\n", "\r\n"), "Deploy", ["Ops", "ci"]),
         ("", "page", None),
+        ("---\ntitle:\xa0Pasted\ntags:\n\xa0\xa0-\xa0web\n---\n", "Pasted", ["web"]),
         ("---\ntitle: 2027\ntags: a, B ,,b\n---", "2027", ["a", "B"]),
         ("---\ntitle: [a, list]\ntags:\n- no\n- {a: map}\n---\n", "page", ["no"]),
         ("---\ntitle: Kept\ntags: [unclosed\n---\n", "Kept", None),

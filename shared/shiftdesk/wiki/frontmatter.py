@@ -22,7 +22,8 @@ class FrontMatter(NamedTuple):
 
 
 def parse(text: str) -> FrontMatter:
-    source = markup.split(text)[0]
+    # Text pasted from a web page has no-break spaces, which YAML would take for part of a key.
+    source = markup.split(text)[0].replace("\xa0", " ")
     fields = _mapping(source)
     if fields is None:
         # One malformed field must not cost the page the others.
