@@ -1,5 +1,7 @@
 """Stopping, retrying and reading runs through the endpoint, and what a step's processes can outlive."""
 
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
@@ -98,6 +100,27 @@ def test_a_run_id_is_taken_once_and_latest_is_the_newest(mcp):
     assert mcp.refusal("dagu_execute", action="start", **about(first))["code"] == "conflict"
     assert mcp.read("run", name="job", dagRunId="latest")["dagRunId"] == second["dagRunId"]
     assert ended(mcp, second)["statusLabel"] == "succeeded"
+
+
+def test_runs_enqueued_at_once_never_overlap(mcp):
+    mcp.store("job", "steps: [{run: sleep 0.01}]")
+
+    with ThreadPoolExecutor(6) as clients:
+        runs = list(clients.map(lambda _: mcp.run("job", action="enqueue"), range(12)))
+
+    spans = sorted((step["startedAtMs"], step["finishedAtMs"]) for run in runs for step in run["steps"])
+    assert all(earlier[1] <= later[0] for earlier, later in pairwise(spans))
+
+
+def test_of_racing_singletons_one_starts(mcp):
+    mcp.store("job", "steps: [{action: wait.duration, with: {duration: 1h}}]")
+
+    with ThreadPoolExecutor(8) as clients:
+        results = clients.map(
+            lambda _: mcp.tool("dagu_execute", action="start", name="job", singleton=True), range(8)
+        )
+
+    assert sum(not result.get("isError") for result in results) == 1
 
 
 def test_the_scheduler_log_tells_each_attempt(mcp):

@@ -48,10 +48,10 @@ class Slots:
 
     def create(self, *more_maps: str) -> None:
         """DynamoDB cannot set an entry of a map that does not exist yet."""
-        maps = ", ".join(f"#{name} = if_not_exists(#{name}, :empty)" for name in ("holders", *more_maps))
-        self._backend.table.update(
-            self.key, f"SET {maps}, #capacity = if_not_exists(#capacity, :one)", empty={}, one=1
-        )
+        # A placeholder each: given one for two attributes, the local emulator makes them the same map.
+        values: Row = {"capacity": 1} | {name: {} for name in ("holders", *more_maps)}
+        sets = ", ".join(f"#{name} = if_not_exists(#{name}, :{name})" for name in values)
+        self._backend.table.update(self.key, f"SET {sets}", **values)
 
     def drop_expired(self, row: Row, attribute: str) -> bool:
         """Remove the expired entries of one of the row's maps. False when it had none."""

@@ -82,7 +82,7 @@ def submit(backend: Backend, workspace: Workspace, order: Order, *, singleton: b
         run = store(backend, replace(order, run=run))
     except Taken:
         if singleton:
-            queues.forget(backend, run)
+            queues.withdraw(backend, run)
         raise
     with suppress(Unavailable):
         try:

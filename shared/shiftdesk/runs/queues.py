@@ -115,21 +115,23 @@ def admit(backend: Backend, run: Run) -> bool:
 
 
 def leave(backend: Backend, run: Run) -> None:
-    """Free the place of a run that has paused or ended, for the next in line."""
-    me, own = holder(run), _own(run)
-    removal = f"REMOVE #live.#{me}, #holders.#{me}"
-    expression = f"SET #latest = :id, #latest_rank = :rank, #latest_summary = :summary {removal}"
+    """Record how a run paused or ended, and free its place for the next in line."""
+    expression = f"SET #latest = :id, #latest_rank = :rank, #latest_summary = :summary {_removal(run)}"
     values = {"id": run.id, "rank": _rank(run), "summary": orjson.dumps(run.summary).decode()}
-    row = _update(backend, own, expression, _NOT_OLDER, **values) or _update(backend, own, removal, "")
-    if run.queue != run.name:
-        line(backend, run).release(me)
-    elif row and was_full(row):
-        line(backend, run).serve()
+    if row := _update(backend, _own(run), expression, _NOT_OLDER, **values):
+        _pass_on(backend, run, row)
+    else:
+        withdraw(backend, run)
+
+
+def withdraw(backend: Backend, run: Run) -> None:
+    """Undo `enter` or `reserve`."""
+    if row := _update(backend, _own(run), _removal(run), ""):
+        _pass_on(backend, run, row)
 
 
 def forget(backend: Backend, run: Run) -> None:
-    """Remove all trace of a run that is being deleted, or was never created."""
-    _update(backend, _own(run), f"REMOVE #live.#{holder(run)}", "")
+    """A run that is being deleted is no longer the latest."""
     with suppress(ConditionFailed):
         backend.table.update(
             _own(run),
@@ -141,6 +143,17 @@ def forget(backend: Backend, run: Run) -> None:
 
 
 _NOT_OLDER = "attribute_not_exists(#latest_rank) OR #latest_rank <= :rank"
+
+
+def _removal(run: Run) -> str:
+    return f"REMOVE #live.#{holder(run)}, #holders.#{holder(run)}"
+
+
+def _pass_on(backend: Backend, run: Run, own: Row) -> None:
+    if run.queue != run.name:
+        line(backend, run).release(holder(run))
+    elif was_full(own):
+        line(backend, run).serve()
 
 
 def _rank(run: Run) -> str:

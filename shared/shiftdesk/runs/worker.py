@@ -139,8 +139,12 @@ def _dispatch(backend: Backend, run: Run, overdue: bool) -> None:
     draft = backend.service(Store).change(run, lease)
     if draft.run is not draft.before:
         _invoke(backend, draft.run, token)
-    elif draft.run.settled or capacity.holder(draft.run) != capacity.holder(run):
+        return
+    # Another worker was first. If the run has moved on since, the places just taken are no one's.
+    if draft.run.settled or capacity.holder(draft.run) != capacity.holder(run):
         capacity.release(backend, run)
+    if draft.run.signal != run.signal and not run.parent:
+        queues.withdraw(backend, run)
 
 
 def _postpone(backend: Backend, run: Run, *, admitted: bool, overdue: bool, longest: float) -> None:
