@@ -75,8 +75,7 @@ def show(shown: Shown, as_json: bool) -> None:
     elif isinstance(shown.text, str):
         typer.echo(shown.text)  # Unwrapped, so that a key or a command line can be pasted.
     else:
-        console = Console()
-        console.print(shown.text, width=None if console.is_terminal else 10_000, crop=False)
+        Console(width=10_000).print(shown.text)  # Nor is an id folded to fit the terminal.
     if shown.exit_code:
         raise typer.Exit(shown.exit_code)
 
@@ -84,7 +83,7 @@ def show(shown: Shown, as_json: bool) -> None:
 def listing(rows: Sequence[dict[str, Any]], columns: Sequence[str], empty: str) -> Shown:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column in columns:
-        table.add_column(column.replace("_", " "), overflow="fold")
+        table.add_column(column.replace("_", " "))
     for row in rows:
         table.add_row(*(Text(_cell(row.get(column))) for column in columns))
     return Shown(rows, table if rows else empty)
