@@ -12,10 +12,11 @@ manifest of the imported scripts copies nothing. A manifest key must never come 
 """
 
 import hashlib
+import os
 import zlib
 from base64 import b64encode
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import orjson
 
@@ -23,7 +24,7 @@ from shiftdesk.backend import Backend
 from shiftdesk.cache import Cache
 from shiftdesk.clock import MINUTE
 from shiftdesk.errors import Conflict, InvalidInput, NotFound, Unavailable
-from shiftdesk.files import deltas
+from shiftdesk.files import deltas, transfer
 from shiftdesk.files.entries import (
     MAX_ENTRIES,
     PACK_BYTES,
@@ -146,6 +147,25 @@ class FileStore:
             if data:
                 blobs[digest] = data
         return self._commit(manifest, changed, {}, blobs)
+
+    def keep(self, file: IO[bytes]) -> Entry:
+        """Store a file of any size, without holding it in memory. `place` gives it a path."""
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        digest = hashlib.sha256()
+        for block in transfer.blocks(file, size):
+            digest.update(block)
+        entry = Entry("file", 0o644, size, int(self._clock() * 10**9), digest.hexdigest())
+        if not size:
+            return entry
+        file.seek(0)
+        self._bucket.put(self._prefix + entry.sha256, file)
+        return entry._replace(blob=entry.sha256)
+
+    def place(self, manifest: str | None, path: str, entry: Entry) -> str:
+        """The manifest with a kept file at `path`."""
+        _check_writable(path, self.entries(manifest), {})
+        return self._commit(manifest, {path: entry}, {}, {})
 
     def remove(self, manifest: str | None, path: str) -> str:
         """The manifest without `path` and all that is under it."""

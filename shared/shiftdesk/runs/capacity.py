@@ -33,8 +33,23 @@ def acquire(backend: Backend, workspace: Workspace, run: Run) -> bool:
 
 
 def release(backend: Backend, run: Run) -> None:
-    Slots(backend, _ALL).release(holder(run))
-    _line(backend, run.ref.workspace_id).release(holder(run))
+    give_back(backend, run.ref.workspace_id, holder(run))
+
+
+def take(backend: Backend, workspace: Workspace, holder: str, until: float) -> bool:
+    """Both places or neither, for work that is no run and does not wait in line."""
+    line = _line(backend, workspace.id)
+    if not line.slots.acquire(holder, until, workspace.tier.legs):
+        return False
+    if Slots(backend, _ALL).acquire(holder, until, backend.settings.max_legs):
+        return True
+    line.release(holder)
+    return False
+
+
+def give_back(backend: Backend, workspace_id: str, holder: str) -> None:
+    Slots(backend, _ALL).release(holder)
+    _line(backend, workspace_id).release(holder)
 
 
 def _line(backend: Backend, workspace_id: str) -> Line:

@@ -23,7 +23,7 @@ def issue(ref: Ref) -> str:
 
 def grant(draft: Draft, token: str) -> None:
     until = draft.now + LEASE_SECONDS
-    draft.set(lease=Lease(_digest(token), draft.now, until), check_at=until)
+    draft.set(lease=Lease(digest(token), draft.now, until), check_at=until)
 
 
 def address(token: str) -> Ref:
@@ -42,7 +42,7 @@ def check(draft: Draft, token: str, runner: str, limit_seconds: float) -> Lease:
     lease = draft.run.lease
     if not (
         lease
-        and hmac.compare_digest(lease.digest, _digest(token))
+        and hmac.compare_digest(lease.digest, digest(token))
         and lease.runner in ("", runner)
         and draft.now < min(lease.until, lease.since + limit_seconds + 2 * MINUTE)
     ):
@@ -60,5 +60,5 @@ def fenced() -> Unauthenticated:
     return Unauthenticated("The token is not that of a live leg.")
 
 
-def _digest(token: str) -> str:
+def digest(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()[:32]

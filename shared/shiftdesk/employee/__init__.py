@@ -1,0 +1,1 @@
+"""The workspace's AI employee: its conversations, files and shell."""

@@ -1,0 +1,193 @@
+"""The employee's shell commands. Each runs once, in a runner, on a copy of the employee's files.
+
+A command's row holds its token's digest, a lease that its runner renews through control, and at last its
+result. Whoever writes the result gives back the command's place among the workspace's legs.
+"""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from typing import Literal
+
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.aws.table import ConditionFailed, Key, Row
+from shiftdesk.backend import Backend
+from shiftdesk.clock import DAY, MINUTE
+from shiftdesk.errors import InvalidInput, RetryLater, TooLarge, Unavailable
+from shiftdesk.limits import KB
+from shiftdesk.runs import capacity, tokens
+
+DEFAULT_SECONDS = 120
+LONGEST_SECONDS = 600
+TOKEN_PREFIX = "command."
+# Beyond its timeout, a command has this long to start, fetch the files and store them.
+TRANSFER_SECONDS = 4 * MINUTE
+_SCRIPT_BYTES = 128 * KB
+_KEPT_SECONDS = 7 * DAY
+_PLACE_SECONDS = MINUTE
+# Lambda drops an invocation of the runner that has waited a minute.
+_START_SECONDS = 75
+_NOT_RUN = "The command did not start, so it is safe to run again."
+_HALF_RUN = "The command may have run in part or in whole. Check its effects before running it again."
+
+GUIDE = """\
+Commands run in bash, in the folder of your files. Use relative paths: only files in that folder last, and \
+no process or variable outlives its command. `python` has openpyxl (xlsx), python-docx (docx), pypdf (to \
+read PDF), reportlab (to write PDF), matplotlib, numpy and Pillow, but not pandas. matplotlib draws Korean \
+as it is. For Korean in a PDF, register the TrueType files that $KOREAN_FONT and $KOREAN_BOLD_FONT name \
+with reportlab's TTFont, and use them in every style."""
+
+
+@dataclass(frozen=True)
+class Result:
+    status: Literal["exited", "timed_out", "cancelled", "lost"]
+    exit_code: int | None = None
+    output: str = ""
+    """stdout and stderr together: their start and end, when long."""
+    output_file: str = ""
+    """The file that has the output, when it was long."""
+    files: list[str] = field(default_factory=list)
+    """The files that it made or changed, other than hidden ones."""
+    note: str = ""
+
+    def text(self) -> str:
+        """All of it, for a model."""
+        ending = {
+            "exited": f"Exit code {self.exit_code}.",
+            "timed_out": "The command was killed at its timeout.",
+            "cancelled": "The command was cancelled.",
+            "lost": "The runner was lost.",
+        }[self.status]
+        lines = [ending, self.note]
+        lines += [(self.files and f"Files made or changed: {', '.join(self.files)}") or ""]
+        lines += [self.output_file and f"The output is shortened here. Read more in {self.output_file}."]
+        return "\n".join(filter(None, [*lines, self.output and f"Output:\n{self.output}"]))
+
+
+def run(
+    backend: Backend,
+    workspace: Workspace,
+    command_id: str,
+    script: str,
+    timeout_seconds: float = DEFAULT_SECONDS,
+    cancelled: Callable[[], bool] = lambda: False,
+) -> Result:
+    """Run a script and wait for its result. With an id that has been used, wait for that command instead.
+
+    Raises `RetryLater` when the workspace has had no runner free for a minute.
+    """
+    _check(script, timeout_seconds)
+    key, began = _key(workspace.id, command_id), backend.clock()
+    row = backend.table.get(key) or {}
+    invoked = False
+    while "result" not in row:
+        now = backend.clock()
+        if "cancelled" not in row and cancelled():
+            cancel(backend, workspace.id, command_id)
+        elif not invoked and "runner" not in row:
+            invoked = _start(backend, workspace, key, script, timeout_seconds)
+            if not invoked and now > began + _PLACE_SECONDS:
+                raise RetryLater("All of this workspace's runners are busy. Retry shortly.", retry_after=30)
+        elif row["until"] <= now:
+            _give_up(backend, row)
+        time.sleep(min(0.01 + (now - began) / 10, 0.2))
+        row = backend.table.get(key) or {}
+    return Result(**row["result"])
+
+
+def cancel(backend: Backend, workspace_id: str, command_id: str) -> None:
+    """Have a command killed, or keep it from ever starting. It does not wait."""
+    key = _key(workspace_id, command_id)
+    row = backend.table.update(
+        key, "SET #cancelled = :yes, #ttl = :ttl", yes=True, ttl=int(backend.clock() + _KEPT_SECONDS)
+    )
+    if "runner" not in row:
+        settle(backend, key, Result("cancelled"), "attribute_not_exists(#runner)")
+
+
+def settle(backend: Backend, key: Key, result: Result, where: str = "", **values: object) -> None:
+    """Record the result, unless there is one or `where` does not hold."""
+    with suppress(ConditionFailed):
+        backend.table.update(
+            key,
+            "SET #result = :result",
+            where=" AND ".join(filter(None, ["attribute_not_exists(#result)", where])),
+            result=asdict(result),
+            **values,
+        )
+        capacity.give_back(backend, workspace_of(key), _holder(key))
+
+
+def key_in(token: str) -> Key:
+    """The row of the command that a token claims to be for."""
+    match token.removeprefix(TOKEN_PREFIX).split("."):
+        case [workspace_id, name, _] if len(token) < 200 and token.isascii() and name:
+            return Key(f"command#{workspace_id}", name)
+    raise tokens.fenced()
+
+
+def workspace_of(key: Key) -> str:
+    return key.pk.removeprefix("command#")
+
+
+def _check(script: str, timeout_seconds: float) -> None:
+    if not script.strip() or "\0" in script:
+        raise InvalidInput("A command must be text, without NUL.", field="command")
+    if len(script.encode(errors="replace")) > _SCRIPT_BYTES:
+        raise TooLarge(f"A command is at most {_SCRIPT_BYTES // KB} KB. Write a file and run that.")
+    if not 0 < timeout_seconds <= LONGEST_SECONDS:
+        raise InvalidInput(f"A timeout is above 0 and at most {LONGEST_SECONDS} seconds.", field="timeout")
+
+
+def _start(backend: Backend, workspace: Workspace, key: Key, script: str, timeout_seconds: float) -> bool:
+    """False when no place is free. A new token replaces any that no runner has claimed."""
+    now = backend.clock()
+    limit_at = now + timeout_seconds + TRANSFER_SECONDS
+    if not capacity.take(backend, workspace, _holder(key), limit_at):
+        return False
+    token = f"{TOKEN_PREFIX}{workspace.id}.{key.sk}.{secrets.token_urlsafe(32)}"
+    row = {"digest": tokens.digest(token), "began": now, "until": now + _START_SECONDS, "limit_at": limit_at}
+    try:
+        backend.table.put(
+            key,
+            row | {"ttl": int(now + _KEPT_SECONDS)},
+            where="attribute_not_exists(#runner) AND attribute_not_exists(#cancelled) "
+            "AND attribute_not_exists(#result)",
+        )
+    except ConditionFailed as failure:
+        if "runner" not in (failure.row or {}):
+            capacity.give_back(backend, workspace.id, _holder(key))
+        return True
+    event = {
+        "kind": "command",
+        "control": backend.settings.control_url,
+        "token": token,
+        "workspace": workspace.id,
+        "name": key.sk,
+        "script": script.encode(errors="replace").decode(),
+        "timeout_seconds": timeout_seconds,
+    }
+    try:
+        backend.functions.send("runner", event, tenant=workspace.id)
+    except Unavailable as error:
+        # The invocation may have been accepted all the same. If it has begun, it goes on.
+        settle(
+            backend, key, Result("lost", note=f"{_NOT_RUN} {error.message}"), "attribute_not_exists(#runner)"
+        )
+    return True
+
+
+def _give_up(backend: Backend, row: Row) -> None:
+    note = _HALF_RUN if "runner" in row else _NOT_RUN
+    settle(backend, Key.of(row), Result("lost", note=note), "#until = :until", until=row["until"])
+
+
+def _key(workspace_id: str, command_id: str) -> Key:
+    return Key(f"command#{workspace_id}", hashlib.sha256(command_id.encode()).hexdigest()[:32])
+
+
+def _holder(key: Key) -> str:
+    return f"command_{hashlib.sha256(''.join(key).encode()).hexdigest()[:24]}"

@@ -1,0 +1,166 @@
+"""An employee's files, which last from one conversation to the next.
+
+A path is only ever looked up in the workspace's own manifest, and a link is never followed.
+"""
+
+import mimetypes
+import unicodedata
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from shiftdesk.backend import Backend
+from shiftdesk.clock import MINUTE, rfc3339
+from shiftdesk.employee.head import Head
+from shiftdesk.errors import InvalidInput, NotFound, TooLarge
+from shiftdesk.files.entries import Entry, check_path, check_size
+from shiftdesk.files.store import NewFile
+from shiftdesk.limits import KB, MB
+
+LINK_SECONDS = 15 * MINUTE
+_INLINE_BYTES = 64 * KB
+_EDIT_BYTES = 8 * MB
+_OFFICE = "application/vnd.openxmlformats-officedocument"
+# Python knows these only from a system table, which Lambda lacks.
+_TYPES = {
+    "docx": f"{_OFFICE}.wordprocessingml.document",
+    "hwp": "application/x-hwp",
+    "md": "text/markdown",
+    "pptx": f"{_OFFICE}.presentationml.presentation",
+    "xlsx": f"{_OFFICE}.spreadsheetml.sheet",
+    "yaml": "application/yaml",
+    "yml": "application/yaml",
+}
+
+
+class File(NamedTuple):
+    path: str
+    size: int
+    modified: float
+
+    @classmethod
+    def of(cls, path: str, entry: Entry) -> "File":
+        return cls(path, entry.size, entry.mtime_ns / 10**9)
+
+
+class Files:
+    def __init__(self, backend: Backend, workspace_id: str) -> None:
+        self._backend = backend
+        self._workspace_id = workspace_id
+
+    def stat(self, path: str) -> File:
+        head, manifest, path = self._find(path)
+        return File.of(path, head.store.file(manifest, path))
+
+    def read(self, path: str, start: int = 0, length: int | None = None) -> bytes:
+        """A file, or `length` bytes of it from `start`."""
+        head, manifest, path = self._find(path)
+        return head.store.read(manifest, path, start, length)
+
+    def under(self, folder: str = "") -> list[File]:
+        """The regular files at any depth in a folder, by path."""
+        head = self._head()
+        entries = head.store.entries(head.manifest())
+        prefix = ""
+        if folder.strip("/") not in ("", "."):
+            folder = _resolve(folder, entries)
+            if folder not in entries:
+                raise NotFound(f"There is no folder {folder!r}.", field="path")
+            prefix = f"{folder}/"
+        return [
+            File.of(path, entry)
+            for path, entry in entries.items()
+            if entry.kind == "file" and f"{path}/".startswith(prefix)
+        ]
+
+    def write(self, path: str, data: bytes) -> File:
+        """Create or replace a file, and the folders above it."""
+        head = self._head()
+        store = head.store
+        manifest = head.change(
+            lambda base: store.write(base, {_resolve(path, store.entries(base)): NewFile(data)})
+        )
+        written = _resolve(path, store.entries(manifest))
+        return File.of(written, store.file(manifest, written))
+
+    def edit(self, path: str, old: str, new: str, every: bool = False) -> int:
+        """Replace the one occurrence of `old`, or `every` one. Returns how many there were."""
+        head, count = self._head(), 0
+
+        def apply(base: str | None) -> str:
+            nonlocal count
+            found = _resolve(path, head.store.entries(base))
+            if head.store.file(base, found).size > _EDIT_BYTES:
+                raise TooLarge(f"{found!r} is over {_EDIT_BYTES // MB} MB. Change it with a command.")
+            data, count = _replaced(head.store.read(base, found), old, new, every)
+            return head.store.write(base, {found: NewFile(data)})
+
+        head.change(apply)
+        return count
+
+    def remove(self, path: str) -> None:
+        """Delete a file, or a folder and all that is in it."""
+        head = self._head()
+        head.change(lambda base: head.store.remove(base, _resolve(path, head.store.entries(base))))
+
+    def link(self, path: str, inline: bool = False) -> dict[str, Any]:
+        """An address from which a browser saves the file. With `inline`, small text comes as `text` too."""
+        head, manifest, path = self._find(path)
+        size = head.store.file(manifest, path).size
+        name = unicodedata.normalize("NFC", path.rpartition("/")[2])
+        link = {
+            "path": path,
+            "name": name,
+            "size": size,
+            "mime_type": mime_type(name),
+            "url": head.store.download_url(manifest, path, LINK_SECONDS),
+            "expires_at": rfc3339(self._backend.clock() + LINK_SECONDS),
+        }
+        if inline and size <= _INLINE_BYTES and b"\0" not in (data := head.store.read(manifest, path)):
+            with suppress(UnicodeDecodeError):
+                link["text"] = data.decode("utf-8-sig")
+        return link
+
+    def _head(self) -> Head:
+        return Head(self._backend, self._workspace_id)
+
+    def _find(self, path: str) -> tuple[Head, str | None, str]:
+        head = self._head()
+        manifest = head.manifest()
+        return head, manifest, _resolve(path, head.store.entries(manifest))
+
+
+def mime_type(name: str) -> str:
+    extension = name.rpartition(".")[2].lower() if "." in name else ""
+    return _TYPES.get(extension) or mimetypes.types_map.get(f".{extension}", "application/octet-stream")
+
+
+def _resolve(path: str, entries: Mapping[str, Entry]) -> str:
+    """The stored spelling of a path, or else its NFC form. A command may unpack names that macOS made."""
+    path = path.removeprefix("./").removesuffix("/")
+    check_path(path)
+    if path in entries or path.isascii():
+        return path
+    composed = unicodedata.normalize("NFC", path)
+    if composed in entries:
+        return composed
+    stored = next((name for name in entries if unicodedata.normalize("NFC", name) == composed), None)
+    folder, _, name = composed.rpartition("/")
+    return stored or (f"{_resolve(folder, entries)}/{name}" if folder else name)
+
+
+def _replaced(data: bytes, old: str, new: str, every: bool) -> tuple[bytes, int]:
+    if not old:
+        raise InvalidInput("The text to replace is empty. Quote some of the file.", field="old")
+    before, after = old.encode(errors="replace"), new.encode(errors="replace")
+    if data.count(b"\r\n") == data.count(b"\n") > 0:
+        before, after = (text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") for text in (before, after))
+    count = data.count(before)
+    if not count:
+        raise InvalidInput("The file does not contain that text. Read it, and quote it exactly.", field="old")
+    if count > 1 and not every:
+        raise InvalidInput(
+            f"That text occurs {count} times. Quote more around the one to change.", field="old"
+        )
+    check_size("the edited file", len(data) + count * (len(after) - len(before)))
+    return data.replace(before, after), count

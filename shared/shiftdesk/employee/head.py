@@ -1,0 +1,95 @@
+"""The row that names the current snapshot of an employee's files, and deleting what it has left behind.
+
+Objects are written under the hour in which their writer began. Once that hour is closed, an object that
+the head does not name can never be named again, whatever bytes are written later. A sweep marks the head,
+and the next deletes what the mark did not need. By then every link and restore from before has expired.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from shiftdesk.aws.table import ConditionFailed, Key
+from shiftdesk.backend import Backend
+from shiftdesk.clock import HOUR
+from shiftdesk.errors import Unavailable
+from shiftdesk.files.store import FileStore
+
+DUE = "files"
+# The longest writer, a command, ends well within the hour after its own.
+_OPEN_HOURS = 2
+_TRIES = 40
+
+
+class Head:
+    def __init__(self, backend: Backend, workspace_id: str, began: float | None = None) -> None:
+        self._backend = backend
+        self._key = Key(f"files#{workspace_id}", "head")
+        self._root = f"files/{workspace_id}/"
+        self.store = FileStore(backend, f"{self._root}{_hour(began or backend.clock())}/")
+
+    def manifest(self) -> str | None:
+        manifest: str | None = (self._backend.table.get(self._key, "manifest") or {}).get("manifest")
+        return manifest
+
+    def change(self, apply: Callable[[str | None], str]) -> str:
+        """Commit `apply(manifest)`. When another writer commits first, it is applied again to theirs."""
+        before = self.manifest()
+        for _ in range(_TRIES):
+            after, now = apply(before), self._backend.clock()
+            try:
+                self._backend.table.update(
+                    self._key,
+                    "SET #manifest = :after, #changed_at = :now, #due = :due, "
+                    "#due_at = if_not_exists(#due_at, :sweep_at)",
+                    where="#manifest = :before" if before else "attribute_not_exists(#manifest)",
+                    before=before,
+                    after=after,
+                    now=now,
+                    due=DUE,
+                    sweep_at=now + _OPEN_HOURS * HOUR,
+                )
+            except ConditionFailed as failure:
+                before = (failure.row or {}).get("manifest")
+                if before != after:
+                    continue
+            return after
+        raise Unavailable("The files are being changed by too many writers at once. Retry shortly.")
+
+    def sweep(self) -> None:
+        """Delete what the last mark did not need, and mark again while anything may be left."""
+        table, now = self._backend.table, self._backend.clock()
+        row = table.get(self._key)
+        if row is None or row.get("due_at", now + 1) > now:
+            return
+        closed = _hour(row.get("marked_at", 0)) - _OPEN_HOURS
+        if "marked" in row:
+            needed = {row["marked"], *(entry.blob for entry in self.store.entries(row["marked"]).values())}
+            keys = (stored.key for stored in self._backend.bucket.objects(self._root))
+            self._backend.bucket.delete(
+                key for key in keys if key not in needed and int(key.split("/")[2]) <= closed
+            )
+        if _hour(row["changed_at"]) <= closed:
+            step = "REMOVE #due, #due_at, #marked, #marked_at"
+        else:
+            step = "SET #marked = #manifest, #marked_at = :now, #due_at = :next"
+        # If the files changed meanwhile, the row is still due, and the next tick sweeps again.
+        with suppress(ConditionFailed):
+            table.update(
+                self._key,
+                step,
+                where="#changed_at = :seen AND #due_at = :due_at",
+                seen=row["changed_at"],
+                due_at=row["due_at"],
+                now=now,
+                next=now + HOUR,
+            )
+
+
+def due(backend: Backend) -> list[str]:
+    """The workspaces whose files are to be swept."""
+    rows = backend.table.query(DUE, index="due", high=backend.clock())
+    return [row["pk"].removeprefix("files#") for row in rows]
+
+
+def _hour(moment: float) -> int:
+    return int(moment // HOUR)

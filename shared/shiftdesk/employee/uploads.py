@@ -1,0 +1,158 @@
+"""How a file comes in: a ticket admits one upload straight to S3, and attaching makes it the employee's.
+
+A link lets a person without a key do both from a browser. Its page calls `workspace_of(token)`, and then
+`ticket_by_link` and `attach_by_link` for each file.
+"""
+
+import hashlib
+import itertools
+import re
+import secrets
+import unicodedata
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+from shiftdesk.aws.table import ConditionFailed, Key, Row
+from shiftdesk.backend import Backend
+from shiftdesk.clock import DAY, MINUTE, rfc3339
+from shiftdesk.employee.files import File
+from shiftdesk.employee.head import Head
+from shiftdesk.errors import Conflict, InvalidInput, NotFound
+from shiftdesk.files.entries import Entry, check_size
+from shiftdesk.limits import FILE_BYTES, MB
+
+FOLDER = "uploads"
+_FORM_SECONDS = 15 * MINUTE
+# The bucket's lifecycle rule keeps `tmp/` for longer than this.
+_TICKET_SECONDS = DAY
+_LINK_SECONDS = 30 * MINUTE
+_FILES_PER_LINK = 20
+_BLOCK_BYTES = 8 * MB
+_STEM_BYTES = 200
+_FILE_ID = re.compile(r"file_[0-9a-f]{32}")
+_TOKEN = re.compile(r"([0-9a-f-]{36})\.[\w-]{43}", re.ASCII)
+_UNSAFE = re.compile(r"[^\w .,()\[\]+=@%#~-]")
+
+
+def ticket(backend: Backend, workspace_id: str, name: str, size: int | None = None) -> dict[str, Any]:
+    """A `file_id`, and a form: POST its `fields` and then `file` to `url`, as multipart/form-data."""
+    if size is not None and size < 0:
+        raise InvalidInput("A size cannot be negative.", field="size")
+    name, most = safe_name(name), FILE_BYTES if size is None else size
+    check_size(name, most)
+    file_id, now = f"file_{secrets.token_hex(16)}", backend.clock()
+    backend.table.put(_key(workspace_id, file_id), {"name": name, "ttl": int(now + _TICKET_SECONDS)})
+    form = backend.bucket.upload_form(_object(workspace_id, file_id), _FORM_SECONDS, range(most + 1))
+    expires_at = rfc3339(now + _FORM_SECONDS)
+    return {"file_id": file_id, "name": name, **form, "max_bytes": most, "expires_at": expires_at}
+
+
+def attach(backend: Backend, workspace_id: str, file_id: str) -> File:
+    """Copy an upload into the employee's files, replacing none. Repeating it gives the same file."""
+    key = _key(workspace_id, file_id)
+    row = _live(backend, key) if _FILE_ID.fullmatch(file_id) else None
+    if row is None:
+        raise NotFound(f"There is no upload {file_id[:60]!r}. A file id lasts a day.", field="file_id")
+    if "file" in row:
+        return File(*row["file"])
+    head = Head(backend, workspace_id)
+    entry, path = _keep(backend, head, _object(workspace_id, file_id)), ""
+
+    def apply(base: str | None) -> str:
+        nonlocal path
+        path = _free_path(row["name"], entry, head.store.entries(base))
+        return head.store.place(base, path, entry)
+
+    head.change(apply)
+    file = File.of(path, entry)
+    backend.table.update(key, "SET #file = :file", file=file)
+    return file
+
+
+def link(backend: Backend, workspace_id: str, base_url: str = "") -> dict[str, str]:
+    """A page where a person uploads files. `base_url` serves when the deployment names no public URL."""
+    base = (backend.settings.public_url or base_url).rstrip("/")
+    if not base:
+        raise Conflict("This server does not know its own address. Its operator can set PublicUrl.")
+    token, until = f"{workspace_id}.{secrets.token_urlsafe(32)}", int(backend.clock() + _LINK_SECONDS)
+    backend.table.put(_link_key(token), {"tickets": 0, "ttl": until})
+    return {"url": f"{base}/upload/{token}", "expires_at": rfc3339(until)}
+
+
+def workspace_of(backend: Backend, token: str) -> str:
+    """The id of the workspace that a live link uploads to."""
+    if _live(backend, _link_key(token)) is None:
+        raise _dead_link()
+    return token.partition(".")[0]
+
+
+def ticket_by_link(backend: Backend, token: str, name: str, size: int | None = None) -> dict[str, Any]:
+    workspace_id = workspace_of(backend, token)
+    try:
+        backend.table.update(
+            _link_key(token), "ADD #tickets :one", where="#tickets < :most", one=1, most=_FILES_PER_LINK
+        )
+    except ConditionFailed:
+        raise Conflict(f"A link takes {_FILES_PER_LINK} files. Ask for a new one.") from None
+    return ticket(backend, workspace_id, name, size)
+
+
+def attach_by_link(backend: Backend, token: str, file_id: str) -> File:
+    return attach(backend, workspace_of(backend, token), file_id)
+
+
+def safe_name(name: str) -> str:
+    """The last part of a name, in NFC, without what a shell, a path or a terminal would act on."""
+    last = re.split(r"[/\\]", unicodedata.normalize("NFC", name[-1000:]))[-1]
+    # Many scripts write vowels as combining marks, which `\w` leaves out.
+    plain = _UNSAFE.sub(lambda found: found[0] if unicodedata.category(found[0])[0] == "M" else "_", last)
+    path = PurePosixPath(plain.lstrip(" .~-").rstrip(" .") or "file")
+    return _cut(path.stem, _STEM_BYTES) + _cut(path.suffix, 20)
+
+
+def _keep(backend: Backend, head: Head, source: str) -> Entry:
+    """Store the very bytes that were hashed: the form can still replace its own object."""
+    try:
+        size = backend.bucket.size(source)
+    except NotFound:
+        raise InvalidInput("Nothing has been uploaded with that ticket yet.", field="file_id") from None
+    with SpooledTemporaryFile(_BLOCK_BYTES) as spool:
+        for start in range(0, size, _BLOCK_BYTES):
+            spool.write(backend.bucket.get(source, start, _BLOCK_BYTES))
+        return head.store.keep(spool)
+
+
+def _free_path(name: str, entry: Entry, entries: Mapping[str, Entry]) -> str:
+    plain = PurePosixPath(FOLDER, name)
+    numbered = (plain.with_stem(f"{plain.stem}-{number}") for number in itertools.count(2))
+    paths = map(str, itertools.chain([plain], numbered))
+    return next(path for path in paths if entries.get(path, entry).content == entry.content)
+
+
+def _cut(text: str, size: int) -> str:
+    return text.encode()[:size].decode(errors="ignore")
+
+
+def _live(backend: Backend, key: Key) -> Row | None:
+    row = backend.table.get(key)
+    return row if row and row["ttl"] > backend.clock() else None
+
+
+def _key(workspace_id: str, name: str) -> Key:
+    return Key(f"upload#{workspace_id}", name)
+
+
+def _link_key(token: str) -> Key:
+    if not (parts := _TOKEN.fullmatch(token)):
+        raise _dead_link()
+    return _key(parts[1], f"link#{hashlib.sha256(token.encode()).hexdigest()}")
+
+
+def _object(workspace_id: str, file_id: str) -> str:
+    return f"tmp/{workspace_id}/uploads/{file_id}"
+
+
+def _dead_link() -> NotFound:
+    return NotFound("This upload link is wrong or has expired. Ask for a new one.")
