@@ -1,11 +1,11 @@
 """Which wikis a call means by its `workspace`."""
 
 from shiftdesk.access import workspaces
-from shiftdesk.access.workspaces import Workspace
 from shiftdesk.errors import InvalidInput
 from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.tools import listings
 from shiftdesk.wiki.mounts import Mount
+from shiftdesk.wiki.store import side_by_side
 
 DEFAULT = "default"
 ALL = "all"
@@ -27,6 +27,5 @@ def several(call: Call, name: str) -> list[Mount]:
     others = [
         member for member in call.grant.workspaces if member.id != call.member.id and not member.suspended
     ]
-    rows = call.backend.table.get_many(workspaces.key_of(member.id) for member in others)
-    named = sorted(map(Workspace, rows.values()), key=lambda workspace: workspace.name)
+    named = side_by_side(lambda member: workspaces.get(call.backend, member.id), others)
     return [one(call, DEFAULT), *(Mount(each, each.name, f"{each.name}/") for each in named)]
