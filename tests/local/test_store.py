@@ -13,7 +13,7 @@ import urllib3
 from shiftdesk.aws.table import ConditionFailed, Key, Write
 from shiftdesk.clock import DAY
 from shiftdesk.errors import InvalidInput, Unavailable
-from shiftdesk.local import background
+from shiftdesk.local import background, connection
 from shiftdesk.local.datadir import DataDir
 
 
@@ -113,3 +113,11 @@ def test_data_of_another_format_is_refused(tmp_path):
     (DataDir.prepare(tmp_path).state / "installation.json").write_text(json.dumps({"format": 2}))
     with pytest.raises(InvalidInput, match="has data format 2"):
         DataDir.prepare(tmp_path)
+
+
+def test_a_damaged_database_is_reported_and_left_as_it_is(tmp_path):
+    data = DataDir.prepare(tmp_path)
+    data.database.write_bytes(b"not a database" * 100)
+    with pytest.raises(Unavailable, match=r"emulator\.log"), connection.attached(data):
+        pass
+    assert data.database.read_bytes() == b"not a database" * 100

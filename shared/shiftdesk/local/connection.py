@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -43,17 +44,24 @@ def require_local_extra() -> None:
 def attached(data: DataDir) -> Iterator[None]:
     """Keep the emulator running for the length of the block."""
     with data.lock("users", fcntl.LOCK_SH):
-        ensure_running(data)
-        _wait_until_ready(data)
+        while True:
+            started = ensure_running(data)
+            if _answers(data):
+                break
+            if started:
+                raise Unavailable(f"The local store did not start. See {data.logs / 'emulator.log'}.")
+            # One that was just killed holds its lock until the kernel has taken it apart.
+            time.sleep(0.02)
         yield
 
 
-def ensure_running(data: DataDir) -> None:
+def ensure_running(data: DataDir) -> bool:
+    """Whether this call had to start it."""
     # The new process inherits the lock and the listening socket. So whoever finds the lock held can
     # connect at once, even while the emulator is still loading.
     with data.lock("start"):
         if (lock := data.try_lock("emulator")) is None:
-            return
+            return False
         with lock, _listen(data) as listener, (data.logs / "emulator.log").open("ab") as log:
             inherited = (listener.fileno(), lock.fileno())
             ministack = {"S3_PERSIST": "1", "S3_DATA_DIR": str(data.objects), "LOG_LEVEL": "WARNING"}
@@ -68,6 +76,7 @@ def ensure_running(data: DataDir) -> None:
                 start_new_session=True,
             )
     threading.Thread(target=process.wait, daemon=True).start()
+    return True
 
 
 def python_path() -> dict[str, str]:
@@ -146,10 +155,12 @@ def _listen(data: DataDir) -> socket.socket:
     return listener
 
 
-def _wait_until_ready(data: DataDir) -> None:
+def _answers(data: DataDir) -> bool:
+    """Waits for as long as the emulator is loading."""
     try:
         with closing(http.client.HTTPConnection(LOOPBACK, data.installation().emulator_port)) as probe:
             probe.request("GET", "/")
             probe.getresponse().read()
     except OSError:
-        raise Unavailable(f"The local store did not start. See {data.logs / 'emulator.log'}.") from None
+        return False
+    return True
