@@ -1,0 +1,177 @@
+"""One request to the workspace's model: streamed, retried and metered.
+
+Requests run on one event loop for the life of the process, which keeps their connections warm. The
+calling thread stays free to store what arrives and to notice a cancellation.
+"""
+
+import asyncio
+import itertools
+import random
+import threading
+import time
+from collections.abc import Sequence
+from concurrent import futures
+from functools import cache
+
+from pydantic_ai import exceptions
+from pydantic_ai.direct import model_request_stream
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelMessagesTypeAdapter,
+    ModelResponse,
+    PartDeltaEvent,
+    PartStartEvent,
+    TextPart,
+    TextPartDelta,
+)
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.usage import RequestUsage
+
+from shiftdesk import telemetry
+from shiftdesk.access import usage
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.backend import Backend
+from shiftdesk.employee import refusals
+from shiftdesk.employee.agent import providers
+from shiftdesk.employee.profile import model_of
+from shiftdesk.errors import ShiftdeskError
+
+# A turn starts no request after `Settings.leg_seconds`, so this keeps it within Lambda's 900 seconds.
+REQUEST_SECONDS = 600
+BYTES_PER_TOKEN = 4
+_GLANCE_SECONDS = 0.1
+_FIRST_BACKOFF_SECONDS = 0.25
+_LONGEST_BACKOFF_SECONDS = 30
+_ATTEMPTS = 7
+_ATTEMPTS_TO_CONNECT = 4
+_CAUSE_LENGTH = 600
+
+
+class ModelFailed(ShiftdeskError):
+    code = "model_error"
+    status = 502
+
+
+class TooLong(ModelFailed):
+    """The conversation does not fit the model."""
+
+
+class Listener:
+    """Is told how a request goes, on the thread that asked. An exception from it abandons the request."""
+
+    def heard(self, text: str) -> None:
+        """Ten times a second: all the text of this attempt so far."""
+
+    def pause(self, seconds: float) -> None:
+        """Wait before the next attempt."""
+        time.sleep(seconds)
+
+
+def ask(
+    backend: Backend,
+    workspace: Workspace,
+    messages: Sequence[ModelMessage],
+    *,
+    tools: Sequence[ToolDefinition] = (),
+    settings: ModelSettings | None = None,
+    listener: Listener | None = None,
+) -> ModelResponse:
+    """The model's response, whose tokens have been counted against the workspace's budget."""
+    if not (name := model_of(backend, workspace)):
+        raise refusals.NoModel(workspace.name)
+    usage.check(workspace, "model_tokens", backend.clock())
+    listener = listener or Listener()
+    # Retrying is done here, because the SDKs' own does not cover a stream that breaks.
+    settings = ModelSettings(cache=True, max_retries=0) | (settings or {})
+    for attempt in itertools.count(1):
+        try:
+            response = _attempt(backend, workspace.id, name, messages, tools, settings, listener)
+            break
+        except (exceptions.AgentRunError, exceptions.UserError, TimeoutError) as error:
+            telemetry.log("model request failed", error=type(error).__name__, attempt=attempt)
+            if attempt >= _attempts_for(error):
+                raise _explained(name, error) from None
+            backoff = _FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1) * random.uniform(0.75, 1.25)
+            listener.pause(min(max(backoff, getattr(error, "retry_after", 0) or 0), _LONGEST_BACKOFF_SECONDS))
+    if not response.usage.total_tokens:
+        response.usage = _estimate(messages, response.text or "")
+    usage.add(backend, workspace.id, "model_tokens", response.usage.total_tokens)
+    return response
+
+
+def _attempt(
+    backend: Backend,
+    workspace_id: str,
+    name: str,
+    messages: Sequence[ModelMessage],
+    tools: Sequence[ToolDefinition],
+    settings: ModelSettings,
+    listener: Listener,
+) -> ModelResponse:
+    pieces: list[str] = []
+
+    async def stream() -> ModelResponse:
+        model = await asyncio.to_thread(providers.build, backend, name)
+        parameters = ModelRequestParameters(function_tools=list(tools))
+        request = model_request_stream(
+            model, messages, model_settings=settings, model_request_parameters=parameters
+        )
+        async with asyncio.timeout(REQUEST_SECONDS), request as events:
+            async for event in events:
+                match event:
+                    case PartStartEvent(part=TextPart(content=text)):
+                        pieces.append(text)
+                    case PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
+                        pieces.append(text)
+            return events.get()
+
+    future = asyncio.run_coroutine_threadsafe(stream(), _loop())
+    try:
+        while not futures.wait([future], _GLANCE_SECONDS).done:
+            listener.heard("".join(pieces))
+        return future.result()
+    finally:
+        if future.cancel():
+            # The provider bills an abandoned request, but reports nothing of it.
+            usage.add(
+                backend, workspace_id, "model_tokens", _estimate(messages, "".join(pieces)).total_tokens
+            )
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="models", daemon=True).start()
+    return loop
+
+
+def _estimate(messages: Sequence[ModelMessage], reply: str) -> RequestUsage:
+    sent = len(ModelMessagesTypeAdapter.dump_json(list(messages), exclude_none=True))
+    return RequestUsage(
+        input_tokens=sent // BYTES_PER_TOKEN, output_tokens=len(reply.encode()) // BYTES_PER_TOKEN
+    )
+
+
+def _is_passing(error: Exception) -> bool:
+    match error:
+        case exceptions.ModelQuotaExceededError() | exceptions.ModelRequestRejectedError():
+            return False
+        case exceptions.ModelHTTPError():
+            return error.status_code in (408, 429) or error.status_code >= 500
+    return isinstance(error, exceptions.ModelAPIError | TimeoutError)
+
+
+def _attempts_for(error: Exception) -> int:
+    if not _is_passing(error) or isinstance(error, TimeoutError):
+        return 1
+    return _ATTEMPTS if isinstance(error, exceptions.ModelHTTPError) else _ATTEMPTS_TO_CONNECT
+
+
+def _explained(name: str, error: Exception) -> ShiftdeskError:
+    cause = str(error)[:_CAUSE_LENGTH] or f"no answer within {REQUEST_SECONDS} seconds"
+    if _is_passing(error):
+        return refusals.unavailable(f"Its model {name} did not answer: {cause}")
+    kind = TooLong if isinstance(error, exceptions.ModelContextWindowExceededError) else ModelFailed
+    return kind(f"The request to the model {name} failed: {cause}")

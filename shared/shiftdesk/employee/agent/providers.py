@@ -1,0 +1,42 @@
+"""Building the model that a name stands for. Addresses and keys come from the operator alone."""
+
+import os
+from functools import lru_cache
+
+from pydantic_ai.models import Model, infer_model
+
+from shiftdesk.access import secrets
+from shiftdesk.backend import Backend
+
+_VARIABLES = {
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
+    "openai": ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
+    "ollama": ("OLLAMA_API_KEY", "OLLAMA_BASE_URL"),
+}
+# Beside the workspaces' secrets, whose folders are named by UUIDs.
+_PARAMETER_FOLDER = "model"
+
+
+@lru_cache(maxsize=64)
+def build(backend: Backend, name: str) -> Model:
+    """Its connections belong to the event loop that first uses them."""
+    provider, _, model = name.partition(":")
+    if not backend.settings.local and provider in _VARIABLES:
+        os.environ.update(secrets.resolve(backend, _PARAMETER_FOLDER, _VARIABLES[provider]))
+    # `openai:` means the Responses API, which few of the servers that imitate OpenAI have.
+    if provider == "ollama" or (provider in ("openai", "openai-chat") and os.environ.get("OPENAI_BASE_URL")):
+        from shiftdesk.employee.agent import compatible
+
+        return compatible.model(provider, model)
+    if provider == "bedrock":
+        return _bedrock(model)
+    return infer_model(name)
+
+
+def _bedrock(model: str) -> Model:
+    """A session of its own: the back end's has the emulator's credentials in local mode."""
+    from pydantic_ai.models.bedrock import BedrockConverseModel
+    from pydantic_ai.providers.bedrock import BedrockProvider
+
+    # botocore does not read AWS_REGION, which AWS's other tools prefer.
+    return BedrockConverseModel(model, provider=BedrockProvider(region_name=os.environ.get("AWS_REGION")))

@@ -1,0 +1,86 @@
+"""The employee as its owner has set it up."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import orjson
+
+from shiftdesk.access import audit, keys, workspaces
+from shiftdesk.access.actor import Actor
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.aws.table import ConditionFailed
+from shiftdesk.backend import Backend
+from shiftdesk.errors import InvalidInput, TooLarge
+
+PROVIDERS = ("bedrock", "anthropic", "openai", "ollama")
+MAX_LENGTHS = {"name": 80, "role": 500, "instructions": 32_000, "model": 200}
+# Where a provider is reached is the operator's choice alone. An ARN could name another account's model.
+_MODEL = re.compile(rf"({'|'.join(PROVIDERS)}):(?!arn:)(?!.*(//|\.\.))\w[\w.:/@-]*", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    name: str = ""
+    role: str = ""
+    instructions: str = ""
+    model: str = ""
+    """Empty: the deployment's."""
+    act_unasked: bool = False
+    """Whether commands and changes to workflows go ahead without a decision."""
+
+
+def get(backend: Backend, workspace: Workspace) -> Profile:
+    """The busy workspace row holds only a digest of it, so a warm instance reads nothing."""
+    digest = workspace.row.get("employee")
+    if digest is None:
+        return Profile()
+    return Profile(**orjson.loads(backend.bucket.get_immutable(_prefix(workspace.id) + digest)))
+
+
+def update(backend: Backend, actor: Actor, workspace_id: str, **changes: Any) -> Profile:
+    """Change some fields of `Profile`. An empty text restores the default."""
+    changes = {field: _checked(field, value) for field, value in changes.items()}
+    while True:
+        workspace = workspaces.get(backend, workspace_id)
+        profile = replace(get(backend, workspace), **changes)
+        try:
+            backend.table.update(
+                workspace.key,
+                "SET #employee = :new" + (", #model = :model" if profile.model else " REMOVE #model"),
+                where="attribute_exists(pk) AND (attribute_not_exists(#employee) OR #employee = :old)",
+                old=workspace.row.get("employee", ""),
+                new=backend.bucket.put_immutable(_prefix(workspace_id), orjson.dumps(profile)),
+                model=profile.model,
+            )
+        except ConditionFailed:
+            continue
+        break
+    if "model" in changes:
+        keys.refresh(backend, workspace_id)
+    audit.record(backend, workspace_id, actor, "employee_update", settings=", ".join(changes))
+    return profile
+
+
+def model_of(backend: Backend, workspace: Workspace) -> str:
+    """The name of the workspace's model. Empty when the employee is not ready."""
+    return str(workspace.row.get("model") or backend.settings.model)
+
+
+def _checked(field: str, value: Any) -> Any:
+    if field not in MAX_LENGTHS:
+        return value
+    text = value.removeprefix("\ufeff").replace("\r\n", "\n").strip()
+    if len(text) > MAX_LENGTHS[field]:
+        raise TooLarge(f"The employee's {field} has at most {MAX_LENGTHS[field]:,} characters.", field=field)
+    if field == "model" and text and not _MODEL.fullmatch(text):
+        raise InvalidInput(
+            f"A model is named <provider>:<model>, with no address or ARN. "
+            f"The providers are {', '.join(PROVIDERS)}.",
+            field=field,
+        )
+    return text
+
+
+def _prefix(workspace_id: str) -> str:
+    return f"sessions/{workspace_id}/profile/"

@@ -1,0 +1,47 @@
+"""Why the employee cannot take a turn. Clients match on some of these texts."""
+
+from shiftdesk.errors import Conflict, RetryLater, Unavailable
+
+_RETRY_SECONDS = 5
+
+
+class OnLeave(Conflict):
+    code = "archived"
+
+    def __init__(self, workspace: str) -> None:
+        super().__init__(
+            "The employee is on leave (archived) and must be revived. Its owner can do that in the "
+            f"console, or with `shiftdesk workspace revive {workspace}`."
+        )
+
+
+class NoModel(Conflict):
+    code = "not_ready"
+
+    def __init__(self, workspace: str) -> None:
+        super().__init__(
+            "The employee is not ready: it has no model. Set SHIFTDESK_MODEL for the server (the Model "
+            f"parameter of a deployment), or run `shiftdesk workspace set {workspace} --model "
+            "<provider>:<model>`."
+        )
+
+
+class NothingPending(Conflict):
+    code = "nothing_pending"
+
+    def __init__(self, status: str) -> None:
+        now = "waits for another decision" if status == "input_required" else f"is {status}"
+        super().__init__(f"Nothing is pending for this decision: the session {now}.", field="decision")
+
+
+def busy(reason: str) -> RetryLater:
+    message = f"Employee is busy, retry shortly (retry in ~{_RETRY_SECONDS}s). {reason}"
+    return RetryLater(message, retry_after=_RETRY_SECONDS)
+
+
+def mid_turn(session_id: str) -> RetryLater:
+    return busy(f"A session runs one turn at a time, and {session_id} is still running: wait, or cancel it.")
+
+
+def unavailable(cause: str) -> Unavailable:
+    return Unavailable(f"The employee is waking up or temporarily unavailable. {cause}")

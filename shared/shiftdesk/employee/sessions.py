@@ -1,0 +1,198 @@
+"""A session: one conversation with the employee.
+
+Its row holds its state and the newest records of its log. So one conditional write commits a step, the
+events that tell of it and the lease together, and fences whoever held an older copy.
+"""
+
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, get_args
+
+import orjson
+
+from shiftdesk.access.slots import Slots
+from shiftdesk.aws.table import ConditionFailed, Key, Row
+from shiftdesk.backend import Backend
+from shiftdesk.errors import NotFound
+from shiftdesk.limits import KB
+from shiftdesk.watch import Watch
+
+Json = dict[str, Any]
+Status = Literal["queued", "running", "input_required", "completed", "failed", "cancelled"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+EVENT_KINDS = ("text_delta", "tool_use", "tool_result", "done", "error")
+ID = re.compile(r"ses_[0-9a-f]{32}")
+DUE = "turn"
+
+_INLINE_BYTES = 16 * KB
+_TAIL_BYTES = 6 * KB
+
+
+class Entry(NamedTuple):
+    """A record before it is stored. Besides the events there are `message`, `response` and `decision`."""
+
+    kind: str
+    data: Json
+
+
+class Record(NamedTuple):
+    number: int
+    event: int
+    """How many events the log holds up to here. For an event, that is its id."""
+    turn: int
+    kind: str
+    data: Json | str
+    """Or, when it is large, its digest in the bucket. `log.data_of` gives it either way."""
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    workspace_id: str
+    id: str
+    created: float
+    actor_id: str
+    """Who began it."""
+    caller_id: str = ""
+    status: Status = "queued"
+    updated: float = 0
+    turn: int = 0
+    """Each message begins a turn. A decision continues one."""
+    reply: str = ""
+    """The beginning of the last reply."""
+    pending_id: str = ""
+    files: Sequence[str] = ()
+    """What this turn has made."""
+    command: str = ""
+    """The shell command that may be running."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    model_calls: int = 0
+    requests: dict[str, tuple[int, int, str]] = field(default_factory=dict)
+    """For each recent idempotency key: its turn, the event before it, and its message's digest."""
+    due_at: float = 0
+    """When the tick steps in: the end of a running turn's lease, or of the wait for a queued one."""
+    losses: int = 0
+    """Leases that ran out since the turn last got further."""
+    progress: str = ""
+    signal: int = 0
+    tail: Sequence[Record] = ()
+    stamp: str = ""
+    """Names this version of the row."""
+
+    @property
+    def key(self) -> Key:
+        return key_of(self.workspace_id, self.id)
+
+    @property
+    def active(self) -> bool:
+        return self.status in ("queued", "running")
+
+    @property
+    def last_event(self) -> int:
+        return self.tail[-1].event if self.tail else 0
+
+    @property
+    def watch(self) -> Watch:
+        """Changes when the turn next ends or waits for a decision."""
+        return Watch(*self.key, self.signal)
+
+    @property
+    def holder(self) -> str:
+        """The turn's name among the workspace's slots."""
+        return f"{self.id}_{self.turn}_{self.signal}"
+
+    @property
+    def prefix(self) -> str:
+        return f"sessions/{self.workspace_id}/{self.id}/"
+
+
+class Superseded(Exception):
+    """Someone else changed the session first."""
+
+
+def key_of(workspace_id: str, session_id: str) -> Key:
+    return Key(f"session#{workspace_id}#{session_id}", "session")
+
+
+def pulse_key(session_key: Key) -> Key:
+    """A watchable row whose signal rises after each write of events."""
+    return Key(session_key.pk, "pulse")
+
+
+def page_name(event: int, number: int = 0) -> str:
+    """The sort key of the older records that end with this one."""
+    return f"log#{event:012}#{number:012}"
+
+
+def slots(backend: Backend, workspace_id: str) -> Slots:
+    return Slots(backend, Key(f"turns#{workspace_id}", "slots"))
+
+
+def lease_seconds(backend: Backend) -> int:
+    # The local tick comes every few seconds, and a restart should not keep its user waiting.
+    return 8 if backend.settings.local else 60
+
+
+def find(backend: Backend, workspace_id: str, session_id: str) -> Session | None:
+    row = backend.table.get(key_of(workspace_id, session_id)) if ID.fullmatch(session_id) else None
+    return None if row is None else from_row(row)
+
+
+def get(backend: Backend, workspace_id: str, session_id: str) -> Session:
+    if session := find(backend, workspace_id, session_id):
+        return session
+    raise NotFound(
+        f"This workspace has no session {session_id[:80]!r}. List the sessions to see their ids.",
+        field="session_id",
+    )
+
+
+def from_row(row: Row) -> Session:
+    state = orjson.loads(row["state"])
+    return Session(**state | {"tail": [Record(*record) for record in state["tail"]]})
+
+
+def save(backend: Backend, session: Session, *entries: Entry) -> Session:
+    """Store `session` with `entries` added to its log, unless the row has changed since it was read."""
+    saved = replace(
+        session,
+        tail=_extended_tail(backend, session, entries) if entries else session.tail,
+        updated=backend.clock() if entries else session.updated,
+        stamp=secrets.token_hex(8),
+    )
+    try:
+        where = "#stamp = :stamp" if session.stamp else "attribute_not_exists(pk)"
+        backend.table.put(session.key, _row(saved), where=where, stamp=session.stamp)
+    except ConditionFailed as failure:
+        if (failure.row or {}).get("stamp") != saved.stamp:
+            raise Superseded from None
+    if saved.last_event > session.last_event:
+        backend.table.update(pulse_key(session.key), "ADD #signal :one", one=1)
+    return saved
+
+
+def _row(session: Session) -> Row:
+    row = {"state": orjson.dumps(session, default=list).decode(), "stamp": session.stamp}
+    if session.active:
+        going = {"progress": session.progress, "due": DUE, "due_at": session.due_at}
+        return {**row, "signal": session.signal, **going}
+    settled = "waiting" if session.status == "input_required" else "ended"
+    return {**row, "signal": session.signal, "settled": settled}
+
+
+def _extended_tail(backend: Backend, session: Session, entries: Sequence[Entry]) -> list[Record]:
+    tail = list(session.tail)
+    number, event = tail[-1].number if tail else 0, session.last_event
+    page = orjson.dumps(tail, default=list)
+    if len(page) > _TAIL_BYTES:
+        # Only records that are already committed move to a page, so a fenced writer's page is true too.
+        backend.table.put(Key(session.key.pk, page_name(event, number)), {"records": page.decode()})
+        tail = []
+    for kind, data in entries:
+        number, event = number + 1, event + (kind in EVENT_KINDS)
+        body = orjson.dumps(data)
+        stored = data if len(body) <= _INLINE_BYTES else backend.bucket.put_immutable(session.prefix, body)
+        tail.append(Record(number, event, session.turn, kind, stored))
+    return tail

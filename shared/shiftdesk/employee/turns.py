@@ -1,0 +1,283 @@
+"""Sending the employee a message or a decision, and cancelling. Each returns at once."""
+
+import hashlib
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import orjson
+
+from shiftdesk.access import audit, lifecycle, usage
+from shiftdesk.access.actor import Actor
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.backend import Backend
+from shiftdesk.employee import directory, refusals, sessions
+from shiftdesk.employee.profile import model_of
+from shiftdesk.employee.sessions import Entry, Json, Session, Status, Superseded
+from shiftdesk.errors import Conflict, Forbidden, InvalidInput, TooLarge, Unavailable
+from shiftdesk.limits import KB
+
+MESSAGE_BYTES = 256 * KB
+SCHEMA_BYTES = 32 * KB
+MAX_ATTACHMENTS = 50
+NAME_LENGTH = 256
+"""Of a caller id or an idempotency key."""
+_REMEMBERED_KEYS = 20
+_PREVIEW_LENGTH = 1000
+
+
+class Sent(NamedTuple):
+    session: Session
+    turn: int
+    after: int
+    """The id after which `events.read` finds what this sets off."""
+    repeated: bool = False
+    """The idempotency key had begun this turn already."""
+
+
+def send(
+    backend: Backend,
+    workspace: Workspace,
+    actor: Actor,
+    text: str,
+    *,
+    session_id: str | None = None,
+    caller_id: str | None = None,
+    new: bool = False,
+    idempotency_key: str | None = None,
+    response_schema: Json | None = None,
+    files: Sequence[str] = (),
+    untrusted: bool = False,
+    payload: str = "",
+) -> Sent:
+    """Begin a turn in `session_id`; else, unless `new`, in the actor's latest session with `caller_id`;
+    else in a new one. A call that waits for a decision is dropped.
+
+    `files` are paths among the workspace's files. The model is shown `payload` as data from outside, and
+    with `untrusted` the text too.
+    """
+    message = _message(text, payload, untrusted, files, response_schema)
+    for field, name in (("caller_id", caller_id), ("idempotency_key", idempotency_key)):
+        if name and len(name) > NAME_LENGTH:
+            raise TooLarge(f"{field} has at most {NAME_LENGTH} characters.", field=field)
+    request = _digest(workspace.id, actor.id, idempotency_key) if idempotency_key else None
+    with _waking():
+        if caller_id and not (session_id or new):
+            session_id = directory.latest(backend, workspace.id, actor.id, caller_id)
+        while True:
+            session = _addressed(backend, workspace, actor, session_id, caller_id, request)
+            if request in session.requests:
+                return _repeated(session, session.requests[request], message)
+            _check_ready(backend, workspace)
+            if session.stamp and session.active:
+                raise refusals.mid_turn(session.id)
+            following = replace(session, turn=session.turn + 1, files=())
+            if request:
+                begun = (following.turn, session.last_event, _digest(message))
+                recent = [*session.requests.items(), (request, begun)]
+                following = replace(following, requests=dict(recent[-_REMEMBERED_KEYS:]))
+            with suppress(Superseded):
+                session = _enqueue(backend, workspace, following, Entry("message", message))
+                break
+        if caller_id:
+            directory.remember(backend, session, actor.id, caller_id)
+    _wake_agent(backend, session)
+    return Sent(session, session.turn, session.last_event)
+
+
+def decide(
+    backend: Backend,
+    workspace: Workspace,
+    actor: Actor,
+    approve: bool,
+    *,
+    session_id: str | None = None,
+    caller_id: str | None = None,
+    pending_id: str | None = None,
+    note: str = "",
+) -> Sent:
+    """Answer the call that `pending` shows. With `pending_id`, only if it still is that call."""
+    if actor.kind not in ("api_key", "operator"):
+        raise Forbidden("Only a person's key can approve or deny what the employee asks.")
+    _check_size(note)
+    with _waking():
+        if caller_id and not session_id:
+            session_id = directory.latest(backend, workspace.id, actor.id, caller_id)
+        if not session_id:
+            raise InvalidInput(
+                "A decision needs the session_id of the session that waits.", field="session_id"
+            )
+        while True:
+            session = sessions.get(backend, workspace.id, session_id)
+            _check_ready(backend, workspace)
+            # Should this go round again, the decision must not fall on a later call.
+            pending_id = pending_id or session.pending_id
+            if session.status != "input_required" or pending_id != session.pending_id:
+                raise refusals.NothingPending(session.status)
+            decision = Entry("decision", {"pending": pending_id, "approved": approve, "note": note})
+            with suppress(Superseded):
+                session = _enqueue(backend, workspace, session, decision)
+                break
+    _wake_agent(backend, session)
+    _audit(backend, actor, "employee_approve" if approve else "employee_deny", session)
+    return Sent(session, session.turn, session.last_event)
+
+
+def cancel(
+    backend: Backend, workspace_id: str, actor: Actor, session_id: str, turn: int | None = None
+) -> Session:
+    """End the present turn, or `turn` if that is the one. A turn that has ended stays as it is."""
+    while True:
+        session = sessions.get(backend, workspace_id, session_id)
+        if turn not in (None, session.turn) or not (session.active or session.status == "input_required"):
+            return session
+        with suppress(Superseded):
+            cancelled = settle(backend, session, "cancelled")
+            break
+    _audit(backend, actor, "employee_cancel", session)
+    return cancelled
+
+
+def settle(
+    backend: Backend, session: Session, status: Status, *entries: Entry, reply: str = "", **outcome: Any
+) -> Session:
+    """End the turn, or pause it for a decision. `outcome` is more for the closing event."""
+    # First, so that whoever sees the end finds the slot free. Should the write fail, the lease retakes it.
+    sessions.slots(backend, session.workspace_id).release(session.holder)
+    closing = {"session_id": session.id, "status": status, "reply": reply, "files": session.files, **outcome}
+    settled = replace(
+        session,
+        status=status,
+        signal=session.signal + 1,
+        reply=reply[:_PREVIEW_LENGTH] or session.reply,
+        pending_id=outcome.get("pending", {}).get("id", ""),
+        command="",
+    )
+    return sessions.save(
+        backend, settled, *entries, Entry("error" if status == "failed" else "done", closing)
+    )
+
+
+def remind(backend: Backend, workspace_id: str, session_id: str) -> None:
+    backend.turns_queue.send(workspace_id, {"workspace": workspace_id, "session": session_id})
+
+
+def _message(text: str, payload: str, untrusted: bool, files: Sequence[str], schema: Json | None) -> Json:
+    if not (text.strip() or payload or files):
+        raise InvalidInput("The message is empty. Say what the employee should do.", field="message")
+    _check_size(text + payload)
+    if len(files) > MAX_ATTACHMENTS:
+        raise TooLarge(f"A message has at most {MAX_ATTACHMENTS} files.", field="files")
+    if schema is not None:
+        _check_schema(schema)
+    extras = {"payload": payload, "untrusted": untrusted, "files": list(files)}
+    message = {"text": text, **{name: value for name, value in extras.items() if value}}
+    return message if schema is None else message | {"schema": schema}
+
+
+def _check_size(text: str) -> None:
+    if len(text.encode()) > MESSAGE_BYTES:
+        limit = f"A message holds at most {MESSAGE_BYTES // KB} KB."
+        raise TooLarge(f"{limit} Put longer text in a file or a wiki page.", field="message")
+
+
+def _check_schema(schema: Json) -> None:
+    from shiftdesk.workflows.sandbox import Sandbox
+
+    if len(orjson.dumps(schema)) > SCHEMA_BYTES:
+        raise TooLarge(f"response_schema holds at most {SCHEMA_BYTES // KB} KB.", field="response_schema")
+    try:
+        with Sandbox() as sandbox:
+            sandbox.check_schema(schema)
+    except InvalidInput as error:
+        raise InvalidInput(f"response_schema: {error.message}", field="response_schema") from None
+
+
+def _addressed(
+    backend: Backend,
+    workspace: Workspace,
+    actor: Actor,
+    session_id: str | None,
+    caller_id: str | None,
+    request: str | None,
+) -> Session:
+    if session_id:
+        return sessions.get(backend, workspace.id, session_id)
+    # An idempotency key names its session, so that racing repeats contend for one row.
+    new_id = f"ses_{request or secrets.token_hex(16)}"
+    begun = sessions.find(backend, workspace.id, new_id) if request else None
+    return begun or Session(workspace.id, new_id, backend.clock(), actor.id, caller_id or "")
+
+
+def _repeated(session: Session, earlier: tuple[int, int, str], message: Json) -> Sent:
+    turn, after, digest = earlier
+    if digest != _digest(message):
+        raise Conflict(
+            "This idempotency key was used for a different message. Use a new key.",
+            field="idempotency_key",
+            session_id=session.id,
+        )
+    return Sent(session, turn, after, repeated=True)
+
+
+def _check_ready(backend: Backend, workspace: Workspace) -> None:
+    now = backend.clock()
+    state = lifecycle.state(workspace, now)
+    if state == "archived":
+        raise refusals.OnLeave(workspace.name)
+    if not model_of(backend, workspace):
+        raise refusals.NoModel(workspace.name)
+    usage.check(workspace, "model_tokens", now)
+    if state == "stopped":
+        lifecycle.renew(backend, workspace.id)
+
+
+def _enqueue(backend: Backend, workspace: Workspace, session: Session, entry: Entry) -> Session:
+    due_at = backend.clock() + sessions.lease_seconds(backend)
+    slots = sessions.slots(backend, workspace.id)
+    if not slots.acquire(session.holder, due_at, workspace.tier.turns):
+        raise refusals.busy(f"It is at its limit of {workspace.tier.turns} turns at once.")
+    queued = replace(
+        session,
+        status="queued",
+        pending_id="",
+        due_at=due_at,
+        losses=0,
+        progress="Queued",
+    )
+    if not session.stamp:
+        directory.enter(backend, queued)
+    try:
+        return sessions.save(backend, queued, entry)
+    except Superseded:
+        # Racing requests share one slot, which now belongs to the winner.
+        winner = sessions.get(backend, workspace.id, session.id)
+        if not (winner.active and winner.holder == session.holder):
+            slots.release(session.holder)
+        raise
+
+
+def _wake_agent(backend: Backend, session: Session) -> None:
+    # The turn is stored, so the tick makes up for a lost message.
+    with suppress(Unavailable):
+        remind(backend, session.workspace_id, session.id)
+
+
+@contextmanager
+def _waking() -> Iterator[None]:
+    try:
+        yield
+    except Unavailable as error:
+        raise refusals.unavailable(error.message) from error
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(orjson.dumps(values, option=orjson.OPT_SORT_KEYS)).hexdigest()[:32]
+
+
+def _audit(backend: Backend, actor: Actor, action: str, session: Session) -> None:
+    audit.record(
+        backend, session.workspace_id, actor, action, resource_type="session", resource_id=session.id
+    )
