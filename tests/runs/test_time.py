@@ -198,3 +198,32 @@ def test_a_step_that_outlasts_its_leg_fails_and_names_the_limit(world):
 
     assert world.status(ref) == "failed"
     assert "limit is 10 s" in world.read(ref)["error"]
+
+
+def test_a_run_that_fails_as_it_is_stopped_is_not_retried(world):
+    def stopping_at_the_end(url, token, body):
+        if b'"last":true' in body:
+            commands.stop(world.backend, OPERATOR, ref)
+        return world.transport(url, token, body)
+
+    ref = world.start("retry_policy: {limit: 3}\nsteps: [{id: bad, run: exit 1}]")
+    world.deliver()
+    world.run_leg(transport=stopping_at_the_end)
+    world.later(HOUR)
+
+    assert (world.status(ref), world.executed) == ("failed", ["bad"])
+
+
+def test_a_parent_waits_for_a_slow_child_without_a_leg(world):
+    world.store(
+        "slow",
+        "steps: [{id: work, run: 'true', repeat_policy: {repeat: true, limit: 2, interval_sec: 7200}}]",
+    )
+    ref = world.run("steps: [{action: dag.run, with: {dag: slow}}]")
+
+    seen = []
+    for _ in range(4):
+        seen.append((world.status(ref), world.view(ref).run.lease))
+        world.later(HOUR / 2)
+
+    assert (set(seen), world.status(ref)) == ({("running", None)}, "succeeded")

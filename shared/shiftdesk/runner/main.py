@@ -36,6 +36,6 @@ def run_leg(event: dict[str, Any], tools: Tools) -> dict[str, Any]:
             with closing(Leg(run, event, control, directory, tools)) as leg:
                 leg.run()
         except (InvalidInput, StepFailed) as refusal:
-            control.call("fail", name=refusal.message)
+            control.call("fail", error=refusal.message)
         return {"outcome": "ended"}
     return {"outcome": "lost"}

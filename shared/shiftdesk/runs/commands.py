@@ -44,7 +44,7 @@ def request_stop(backend: Backend, ref: Ref, by: str) -> Run:
         run = draft.run
         if run.ended and run.wake_at is None:
             raise InvalidInput(f"The run is not running: it ended as {run.status}.", field="dagRunId")
-        if draft.now < run.stop_at + _SAME_STOP_SECONDS and run.stop_at > run.started > 0 and not run.ended:
+        if draft.now < run.stop_at + _SAME_STOP_SECONDS and run.stopping and not run.ended:
             return
         draft.notes.append(f"stop requested by {by}")
         if run.ended or not run.started:

@@ -85,7 +85,7 @@ class _Leg:
         if operation == "commit":
             return self._commit(shapes.checked(Commit, arguments))
         if operation == "fail":
-            error = shapes.checked(Query, arguments).name[:2000]
+            error = str(arguments.get("error"))[:2000]
             self._change(lambda draft, _: transitions.abandon(draft, error))
             return None
         run = self._change()

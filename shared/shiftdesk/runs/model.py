@@ -127,6 +127,11 @@ class Run:
         return self.status in ENDED
 
     @property
+    def stopping(self) -> bool:
+        """Whether a stop was asked for during this attempt."""
+        return self.stop_at >= self.started > 0
+
+    @property
     def settled(self) -> Literal["waiting", "ended"] | None:
         return "ended" if self.ended else "waiting" if self.status == "waiting" else None
 

@@ -80,7 +80,7 @@ class Store:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._runs: Cache[Ref, Run] = Cache(200)
-        self._objects: Cache[str, Any] = Cache(8 * MB)
+        self._objects: Cache[str, Any] = Cache(32 * MB)
 
     def read(self, ref: Ref) -> Run | None:
         row = self._backend.table.get(key_of(ref))

@@ -55,7 +55,8 @@ def settle(draft: Draft, standing: Standing) -> None:
     )
     draft.notes.append(f"run {standing.status}" + (f": {standing.error}" if standing.error else ""))
     retry = draft.state.plan.retry
-    if standing.status == "failed" and retry and Stages(draft.run, draft.state).may_retry:
+    retried = standing.status == "failed" and not draft.run.stopping
+    if retried and retry and Stages(draft.run, draft.state).may_retry:
         pause = policies.pause(retry, draft.run.auto_retries)
         draft.set(wake_at=draft.now + pause, check_at=draft.now + min(pause + HINT_SECONDS, _TIDY_SECONDS))
         draft.notes.append(f"the run will be retried in {pause:g} s")

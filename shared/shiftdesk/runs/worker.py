@@ -98,9 +98,10 @@ def _tidy(backend: Backend, run: Run) -> None:
         elif run.settled and run.wake_at is None:
             draft.set(tidied=True, check_at=retention.expiry(run, draft.state.plan))
         else:
-            transitions.sleep(draft, run.wake_at)
+            # One that waits only for children has a look at them, so that no wait can last for ever.
+            transitions.sleep(draft, run.wake_at or draft.now)
 
-    if (tidied := backend.service(Store).change(run, apply).run).expiring:
+    if (tidied := effects.change(backend, run, apply)).expiring:
         retention.purge(backend, tidied)
 
 
@@ -111,7 +112,7 @@ def _dispatch(backend: Backend, run: Run, overdue: bool) -> None:
     if overdue or (run.enqueued and admitted) or (run.legs and not run.parent):
         effects.announce(backend, replace(run, admitted=admitted))
     # A suspended workspace can still stop its runs.
-    halted = workspace.suspended and not run.stop_at
+    halted = workspace.suspended and not run.stopping
     if not admitted or halted or not capacity.acquire(backend, workspace, run):
         _postpone(
             backend,

@@ -1,0 +1,33 @@
+"""Runs of `echo hi` steps, from `dagu_execute` to the result."""
+
+import time
+from statistics import median
+
+from tests.support.mcp import connect
+
+STEP = "  - run: echo hi\n"
+WORKFLOWS = {
+    "One step": ("", 1, 30),
+    "Chain of 40": ("type: chain\n", 40, 10),
+    "100 steps, ten at a time": ("max_active_steps: 10\n", 100, 10),
+    "Chain of 100": ("type: chain\n", 100, 5),
+    "Chain of 1,000": ("type: chain\n", 1000, 3),
+}
+
+
+def run(server):
+    mcp = connect(server)
+    rows = [("Workflow", "Median ms", "Best ms", "Median ms per step")]
+    for label, (head, steps, rounds) in WORKFLOWS.items():
+        mcp.run("bench", f"{head}steps:\n{STEP * steps}")
+        times = [_timed(mcp) for _ in range(rounds)]
+        rows.append((label, f"{median(times):.0f}", f"{min(times):.0f}", f"{median(times) / steps:.1f}"))
+    return rows
+
+
+def _timed(mcp):
+    # What follows a run's end, such as freeing its places, belongs to neither run.
+    time.sleep(0.05)
+    began = time.perf_counter()
+    assert mcp.run("bench")["statusLabel"] == "succeeded"
+    return (time.perf_counter() - began) * 1000
