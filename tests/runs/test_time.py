@@ -1,5 +1,6 @@
 """Long waits, automatic retries, schedules and retention, on a clock that the test moves."""
 
+import time
 from dataclasses import replace
 
 import pytest
@@ -227,3 +228,35 @@ def test_a_parent_waits_for_a_slow_child_without_a_leg(world):
         world.later(HOUR / 2)
 
     assert (set(seen), world.status(ref)) == ({("running", None)}, "succeeded")
+
+
+def test_stop_ends_a_closing_handler_that_waits_between_legs(world):
+    ref = world.run(
+        f"handler_on: {{exit: {{run: exit 1, retry_policy: {{limit: 9, interval_sec: 3600}}}}}}\n{STEP}"
+    )
+
+    commands.stop(world.backend, OPERATOR, ref)
+    world.settle()
+
+    assert (world.status(ref), world.read(ref)["handlers"]["onExit"]["statusLabel"]) == ("failed", "aborted")
+
+
+def test_a_long_wait_ends_the_leg_and_its_timeout_still_holds(world):
+    world.clock.now = time.time()
+    ref = world.run(
+        """
+        steps:
+          - {id: nap, action: wait.duration, with: {duration: 5m}}
+          - {id: cut, action: wait.duration, with: {duration: 5m}, timeout_sec: 100}
+        """
+    )
+    assert world.view(ref).run.lease is None
+
+    world.later(110)
+    assert world.steps(ref) == {"nap": "running", "cut": "failed"}
+    world.later(200)
+
+    assert [(step["statusLabel"], step["exitCode"]) for step in world.read(ref)["steps"]] == [
+        ("succeeded", 0),
+        ("failed", 124),
+    ]

@@ -20,7 +20,7 @@ from shiftdesk.runs import states
 from shiftdesk.runs.model import Run
 from shiftdesk.runs.stages import Stages
 from shiftdesk.runs.state import Entries, State
-from shiftdesk.runs.states import ACTIVE, MAIN, Course, Halt
+from shiftdesk.runs.states import ACTIVE, ENDED, MAIN, Course, Halt
 from shiftdesk.steps.outputs import Outputs
 
 _POLL_SECONDS = 0.5
@@ -62,9 +62,10 @@ class Leg:
         """Whether there may be news of children that no step has looked at."""
 
     def run(self) -> None:
-        if self._setup.error and self._stages.work().status == "running":
-            self._halt("error", self._setup.error)
-        self._heed_stop()
+        if self._stages.work().status not in ENDED:
+            self._heed_stop()
+            if self._setup.error and not self._state.course.halt:
+                self._halt("error", self._setup.error)
         while (stage := self._next_stage()) not in ("", self._stage):
             self._enter(stage)
             self._work()
@@ -113,6 +114,7 @@ class Leg:
             self._flow.abort(self._flow.aborted)
         if stage == "steps" and course.announced and graph.status() != "waiting":
             self._update(announced=False)
+        self._heed_stop()
 
     def _new_flow(self, stage: str) -> Flow:
         shared, scope = self._shared, self._setup.scope(self._state.course)
