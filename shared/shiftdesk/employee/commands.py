@@ -8,10 +8,10 @@ import hashlib
 import secrets
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
+from shiftdesk.access import usage
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.aws.table import ConditionFailed, Key, Row
 from shiftdesk.backend import Backend
@@ -22,14 +22,15 @@ from shiftdesk.runs import capacity, tokens
 
 DEFAULT_SECONDS = 120
 LONGEST_SECONDS = 600
-TOKEN_PREFIX = "command."
 # Beyond its timeout, a command has this long to start, fetch the files and store them.
-TRANSFER_SECONDS = 4 * MINUTE
+_TRANSFER_SECONDS = 4 * MINUTE
 _SCRIPT_BYTES = 128 * KB
 _KEPT_SECONDS = 7 * DAY
 _PLACE_SECONDS = MINUTE
 # Lambda drops an invocation of the runner that has waited a minute.
 _START_SECONDS = 75
+_UNCLAIMED = "attribute_not_exists(#runner)"
+_UNSETTLED = "attribute_not_exists(#result)"
 _NOT_RUN = "The command did not start, so it is safe to run again."
 _HALF_RUN = "The command may have run in part or in whole. Check its effects before running it again."
 
@@ -59,7 +60,7 @@ class Result:
             "exited": f"Exit code {self.exit_code}.",
             "timed_out": "The command was killed at its timeout.",
             "cancelled": "The command was cancelled.",
-            "lost": "The runner was lost.",
+            "lost": "The runner was lost or failed.",
         }[self.status]
         lines = [ending, self.note]
         lines += [(self.files and f"Files made or changed: {', '.join(self.files)}") or ""]
@@ -101,30 +102,31 @@ def run(
 def cancel(backend: Backend, workspace_id: str, command_id: str) -> None:
     """Have a command killed, or keep it from ever starting. It does not wait."""
     key = _key(workspace_id, command_id)
-    row = backend.table.update(
-        key, "SET #cancelled = :yes, #ttl = :ttl", yes=True, ttl=int(backend.clock() + _KEPT_SECONDS)
-    )
-    if "runner" not in row:
-        settle(backend, key, Result("cancelled"), "attribute_not_exists(#runner)")
+    if not settle(backend, key, Result("cancelled"), _UNCLAIMED):
+        backend.table.update(key, "SET #cancelled = :yes", yes=True)
 
 
-def settle(backend: Backend, key: Key, result: Result, where: str = "", **values: object) -> None:
-    """Record the result, unless there is one or `where` does not hold."""
-    with suppress(ConditionFailed):
+def settle(backend: Backend, key: Key, result: Result, where: str = "", **values: object) -> bool:
+    """Record the result. False when there is one already, or `where` does not hold."""
+    try:
         backend.table.update(
             key,
-            "SET #result = :result",
-            where=" AND ".join(filter(None, ["attribute_not_exists(#result)", where])),
+            "SET #result = :result, #ttl = :ttl",
+            where=" AND ".join(filter(None, [_UNSETTLED, where])),
             result=asdict(result),
+            ttl=int(backend.clock() + _KEPT_SECONDS),
             **values,
         )
-        capacity.give_back(backend, workspace_of(key), _holder(key))
+    except ConditionFailed:
+        return False
+    capacity.give_back(backend, workspace_of(key), _holder(key))
+    return True
 
 
 def key_in(token: str) -> Key:
     """The row of the command that a token claims to be for."""
-    match token.removeprefix(TOKEN_PREFIX).split("."):
-        case [workspace_id, name, _] if len(token) < 200 and token.isascii() and name:
+    match token.removeprefix(tokens.COMMAND).split("."):
+        case [workspace_id, name, _] if name and len(token) < 200:
             return Key(f"command#{workspace_id}", name)
     raise tokens.fenced()
 
@@ -145,20 +147,20 @@ def _check(script: str, timeout_seconds: float) -> None:
 def _start(backend: Backend, workspace: Workspace, key: Key, script: str, timeout_seconds: float) -> bool:
     """False when no place is free. A new token replaces any that no runner has claimed."""
     now = backend.clock()
-    limit_at = now + timeout_seconds + TRANSFER_SECONDS
+    usage.check(workspace, "runner_seconds", now)
+    limit_at = now + timeout_seconds + _TRANSFER_SECONDS
     if not capacity.take(backend, workspace, _holder(key), limit_at):
         return False
-    token = f"{TOKEN_PREFIX}{workspace.id}.{key.sk}.{secrets.token_urlsafe(32)}"
+    token = f"{tokens.COMMAND}{workspace.id}.{key.sk}.{secrets.token_urlsafe(32)}"
     row = {"digest": tokens.digest(token), "began": now, "until": now + _START_SECONDS, "limit_at": limit_at}
     try:
         backend.table.put(
             key,
             row | {"ttl": int(now + _KEPT_SECONDS)},
-            where="attribute_not_exists(#runner) AND attribute_not_exists(#cancelled) "
-            "AND attribute_not_exists(#result)",
+            where=f"{_UNCLAIMED} AND {_UNSETTLED}",
         )
     except ConditionFailed as failure:
-        if "runner" not in (failure.row or {}):
+        if "result" in (failure.row or {}):
             capacity.give_back(backend, workspace.id, _holder(key))
         return True
     event = {
@@ -174,9 +176,7 @@ def _start(backend: Backend, workspace: Workspace, key: Key, script: str, timeou
         backend.functions.send("runner", event, tenant=workspace.id)
     except Unavailable as error:
         # The invocation may have been accepted all the same. If it has begun, it goes on.
-        settle(
-            backend, key, Result("lost", note=f"{_NOT_RUN} {error.message}"), "attribute_not_exists(#runner)"
-        )
+        settle(backend, key, Result("lost", note=f"{_NOT_RUN} {error.message}"), _UNCLAIMED)
     return True
 
 

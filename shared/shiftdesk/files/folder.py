@@ -58,15 +58,29 @@ class Folder:
         self._lock = Lock()
 
     def restore(self, ask_page: Callable[[int], RestorePage]) -> None:
-        """Write a manifest's files, checking each. Nothing else may write here meanwhile."""
+        """Write a manifest's files, checking each. Nothing else may write here meanwhile.
+
+        A folder that has been used must be unchanged. Only what differs is then fetched or deleted.
+        """
+        present = {path: known.entry for path, known in self._known.items()}
         try:
-            entries = unpack(self._root, ask_page)
+            entries = unpack(self._root, ask_page, present)
         except OSError as error:
             raise Unavailable(f"The stored files could not be written back: {error.strerror}.") from None
-        now = time.time_ns()
+        now, self._known = time.time_ns(), {}
         for path, entry in entries.items():
             status = os.lstat(self._root + native(path))
             self._known[path] = _Known(entry._replace(blob="", at=0), _settled_stamp(status, now))
+
+    def is_unchanged(self) -> bool:
+        """Whether it still holds exactly what was last restored or reported."""
+        with SpooledTemporaryFile(MB) as spool:
+            packer = Packer(spool)
+            found = self._scan(packer)
+        if packer.changed or found.keys() != self._known.keys():
+            return False
+        self._known = found
+        return True
 
     @contextmanager
     def changes(self, ask_forms: AskForms) -> Iterator[Delta | None]:

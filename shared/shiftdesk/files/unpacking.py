@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -16,22 +16,21 @@ from shiftdesk.files.entries import Entry, RestorePage, check_path, native, pare
 from shiftdesk.limits import MB
 
 
-def unpack(root: bytes, ask_page: Callable[[int], RestorePage]) -> dict[str, Entry]:
-    """Fetch every page and write its entries under `root`, which ends in a slash. Returns them."""
-    entries: dict[str, Entry] = {}
-    urls: dict[str, str] = {}
-    position: int | None = 0
-    while position is not None:
-        page = ask_page(position)
-        entries |= {path: Entry(*row) for path, row in page["entries"].items()}
-        urls |= page["urls"]
-        position = page["next"]
-    for path in entries:
-        check_path(path)
+def unpack(
+    root: bytes, ask_page: Callable[[int], RestorePage], present: Mapping[str, Entry]
+) -> dict[str, Entry]:
+    """Turn what is `present` under `root`, which ends in a slash, into the pages' entries. Returns those."""
+    entries, urls = _every_page(ask_page)
 
     def locate(path: str) -> Path:
         return Path(os.fsdecode(root + native(path)))
 
+    for path, entry in present.items():
+        if entry.kind == "dir" and ~entry.mode & 0o700:
+            locate(path).chmod(0o700)
+    for path, entry in sorted(present.items(), reverse=True):
+        if path not in entries or entries[path].kind != entry.kind:
+            (Path.rmdir if entry.kind == "dir" else Path.unlink)(locate(path))
     # Every directory on the way to an entry is a real one before anything is written, and links come
     # last. So no write passes through a link.
     directories = {path for path, entry in entries.items() if entry.kind == "dir"}
@@ -40,7 +39,7 @@ def unpack(root: bytes, ask_page: Callable[[int], RestorePage]) -> dict[str, Ent
         _make_directory(locate(path))
     by_blob = defaultdict(list)
     for path, entry in entries.items():
-        if entry.kind == "file":
+        if entry.kind == "file" and entry._replace(blob="", at=0) != present.get(path):
             by_blob[entry.blob].append((locate(path), entry))
     with ThreadPoolExecutor(transfer.CONNECTIONS) as pool:
         list(pool.map(_write_files, map(urls.get, by_blob), by_blob.values()))
@@ -51,6 +50,20 @@ def unpack(root: bytes, ask_page: Callable[[int], RestorePage]) -> dict[str, Ent
     for path in sorted(directories, reverse=True):
         locate(path).chmod(entries[path].mode)
     return entries
+
+
+def _every_page(ask_page: Callable[[int], RestorePage]) -> tuple[dict[str, Entry], dict[str, str]]:
+    entries: dict[str, Entry] = {}
+    urls: dict[str, str] = {}
+    position: int | None = 0
+    while position is not None:
+        page = ask_page(position)
+        entries |= {path: Entry(*row) for path, row in page["entries"].items()}
+        urls |= page["urls"]
+        position = page["next"]
+    for path in entries:
+        check_path(path)
+    return entries, urls
 
 
 def _make_directory(location: Path) -> None:

@@ -1,4 +1,4 @@
-"""The runner's entry point. A process runs one leg at a time."""
+"""The runner's entry point. A process runs one leg, or one command of an employee, at a time."""
 
 import os
 import time
@@ -8,6 +8,7 @@ from typing import Any
 
 from shiftdesk.errors import InvalidInput
 from shiftdesk.runner import descendants, link, scratch
+from shiftdesk.runner.command import run_command
 from shiftdesk.runner.leg import Leg, Tools
 from shiftdesk.runner.link import LegLost, Link
 from shiftdesk.runs.model import Run
@@ -20,7 +21,7 @@ def handle(event: dict[str, Any]) -> dict[str, Any]:
     descendants.adopt_orphans()
     root = Path(os.environ.get("TMPDIR", "/tmp")).resolve() / f"shiftdesk-{os.getuid()}"
     tools = Tools(link.over_http, execute, time.time, descendants.kill_all, root)
-    return {"leg": run_leg}[event["kind"]](event, tools)
+    return {"leg": run_leg, "command": run_command}[event["kind"]](event, tools)
 
 
 def run_leg(event: dict[str, Any], tools: Tools) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The tick, each minute: it tells the worker of every schedule and run whose time has come."""
+"""The tick, each minute: it tells the worker of every schedule, run and sweep of files whose time has come."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -9,6 +9,7 @@ from shiftdesk import telemetry
 from shiftdesk.aws.functions import Event
 from shiftdesk.aws.table import Key
 from shiftdesk.backend import Backend
+from shiftdesk.employee import head
 from shiftdesk.runs import store
 from shiftdesk.runs.lines import hint
 from shiftdesk.workflows import timetable
@@ -28,6 +29,8 @@ def handle(backend: Backend, event: Event) -> Event:
     rows = backend.table.query(store.DUE, index="due", high=backend.clock())
     refs = (store.ref_of(Key.of(row)) for row in rows)
     runs = _hand_over(backend, ((ref.workspace_id, ref) for ref in refs), lambda _, some: hint(*some))
+    for workspace_id in head.due(backend):
+        backend.runs_queue.send(workspace_id, {"sweep": workspace_id})
     if schedules or runs:
         telemetry.measure("tick", {"DueSchedules": schedules, "DueRuns": runs})
     return {"schedules": schedules, "runs": runs}

@@ -13,6 +13,8 @@ from shiftdesk.errors import Unauthenticated
 from shiftdesk.runs.model import LEASE_SECONDS, Lease, Ref
 from shiftdesk.runs.store import Draft
 
+COMMAND = "command."
+"""How the token of an employee's command begins."""
 _RENEW_AFTER_SECONDS = 8
 _LONGEST_TOKEN = 500
 

@@ -14,6 +14,7 @@ from shiftdesk.backend import Backend
 from shiftdesk.batches import each_message
 from shiftdesk.cache import Cache
 from shiftdesk.clock import MINUTE
+from shiftdesk.employee.head import Head
 from shiftdesk.errors import NotFound
 from shiftdesk.runs import capacity, effects, queues, retention, tokens, transitions
 from shiftdesk.runs.lines import Line
@@ -30,6 +31,9 @@ def handle(backend: Backend, event: Event) -> Event:
 
 
 def _handle_message(backend: Backend, message: dict[str, Any]) -> None:
+    if "sweep" in message:
+        Head(backend, message["sweep"]).sweep()
+        return
     if "schedules" in message:
         from shiftdesk.runs import schedules
 

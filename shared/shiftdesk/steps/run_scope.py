@@ -1,6 +1,5 @@
 """Builds the scope of a whole run: host variables, params, env, dotenv, built-ins and secrets."""
 
-import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from shiftdesk.errors import InvalidInput
+from shiftdesk.steps import host
 from shiftdesk.steps.cancel import Cancel
 from shiftdesk.steps.conditions import substitute
 from shiftdesk.steps.failures import StepFailed, Stopped, UnsafeValue
@@ -17,12 +17,6 @@ from shiftdesk.steps.scope import Scope
 from shiftdesk.steps.trust import marked
 from shiftdesk.workflows.params import by_key, check
 from shiftdesk.workflows.plan import Param, Plan
-
-# Everything else in the runner's environment, AWS_* above all, stays out of a step's.
-_HOST_VARIABLES = (
-    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TERM", "TZ", "LANG", "LC_ALL", "LC_CTYPE"),
-    *("LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR"),
-)
 
 _DOTENV_ENTRY = re.compile(
     r"""[ \t]*(?:\#.*|(?:export[ \t]+)?(?P<name>[A-Za-z_][\w.]*)[ \t]*[=:][ \t]*"""
@@ -82,14 +76,12 @@ def _evaluated(param: Param, scope: Scope, cancel: Cancel) -> Value:
 
 
 def _before_dotenv(inputs: RunInputs, params: Mapping[str, Value]) -> Scope:
-    host = {"PATH": os.defpath, "HOME": str(inputs.scratch)}
-    host |= {name: os.environ[name] for name in _HOST_VARIABLES if name in os.environ}
     scope = Scope(
         inputs.plan,
         cwd=Path(inputs.context["paths.work_dir"]),
         scratch=inputs.scratch,
         masker=Masker(inputs.secrets.values()),
-        variables={name: Value(text) for name, text in host.items()},
+        variables={name: Value(text) for name, text in host.variables(inputs.scratch).items()},
     )
     # Built-ins and secrets come twice: `env` may read them, and may not replace them.
     scope = _with_run_variables(scope.with_params(params), inputs).with_env(inputs.plan.env)

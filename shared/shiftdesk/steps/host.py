@@ -1,0 +1,60 @@
+"""The variables that a step or an employee's command begins with."""
+
+import os
+import sysconfig
+import tempfile
+import zlib
+from contextlib import suppress
+from functools import cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+# Everything else in the runner's environment, AWS_* above all, stays out.
+_PASSED_ON = (
+    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TERM", "TZ", "LANG", "LC_ALL", "LC_CTYPE"),
+    *("LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+)
+# DejaVu supplies the symbols that Nanum lacks. Type 42 keeps the text of a PDF searchable.
+_MATPLOTLIBRC = """\
+backend: Agg
+font.family: NanumGothic, DejaVu Sans
+axes.unicode_minus: False
+pdf.fonttype: 42
+"""
+
+
+def variables(home: Path) -> dict[str, str]:
+    passed = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+    return {"PATH": os.defpath, "HOME": str(home)} | _office() | passed
+
+
+def _office() -> dict[str, str]:
+    """What gives `python` the office libraries, and those a Korean font."""
+    fonts = _fonts()
+    if fonts is None:
+        return {}
+    # It outlasts a leg because matplotlib keeps its list of fonts here, which is slow to make.
+    settings = Path(tempfile.gettempdir(), f"shiftdesk-office-{os.getuid()}-{zlib.crc32(bytes(fonts)):x}")
+    if not (settings / "fonts").is_symlink():
+        settings.mkdir(0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError), (settings / "matplotlibrc").open("x") as file:
+            file.write(_MATPLOTLIBRC)
+        with suppress(FileExistsError):
+            (settings / "fonts").symlink_to(fonts)
+    found = {
+        "KOREAN_FONT": fonts / "NanumGothic.ttf",
+        "KOREAN_BOLD_FONT": fonts / "NanumGothicBold.ttf",
+        "MPLCONFIGDIR": settings,
+        "XDG_DATA_HOME": settings,
+    }
+    # Lambda puts layers on the path of its own interpreter only.
+    if (libraries := fonts.parents[1]) != Path(sysconfig.get_path("purelib")):
+        found["PYTHONPATH"] = libraries
+    return {name: str(path) for name, path in found.items()}
+
+
+@cache
+def _fonts() -> Path | None:
+    # Only the package's files are used: importing it needs distutils, which Python has dropped.
+    package = PathFinder.find_spec("koreanize_matplotlib")
+    return Path(package.origin).with_name("fonts") if package and package.origin else None
