@@ -27,5 +27,9 @@ class ControlServices:
     def state_list(self, space: str, prefix: str, limit: int) -> list[StateEntry]:
         return [StateEntry(**entry) for entry in self._state("list", space, prefix, limit=limit)]
 
+    def completion(self, name: str, request: dict[str, Any] | None) -> tuple[str, str]:
+        answer = self._link.call("completion", name=name, request=request)
+        return answer["status"], answer.get("text", "")
+
     def _state(self, action: str, space: str, key: str, **more: Any) -> Any:
         return self._link.call("state", action=action, space=space, key=key, **more)

@@ -103,6 +103,11 @@ class _Leg:
             return (children.start if operation == "start_child" else children.stop)(
                 self._backend, run, request
             )
+        if operation == "completion":
+            from shiftdesk.employee import completions
+
+            question = shapes.checked(completions.Question, arguments)
+            return completions.consult(self._backend, run.ref.workspace_id, run.uid, question)
         if operation == "state":
             return memory.perform(
                 self._backend, run.ref.workspace_id, shapes.checked(memory.Request, arguments)

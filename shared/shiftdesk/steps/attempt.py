@@ -35,6 +35,9 @@ class Services(Protocol):
     def state_list(self, space: str, prefix: str, limit: int) -> list[StateEntry]:
         """In the order of their keys."""
 
+    def completion(self, name: str, request: dict[str, Any] | None) -> tuple[str, str]:
+        """A status and a text from the workspace's model. It needs `request` while the status is `busy`."""
+
 
 @dataclass(frozen=True)
 class Io:

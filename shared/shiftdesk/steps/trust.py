@@ -16,6 +16,7 @@ from shiftdesk.steps.failures import StepFailed, UnsafeValue
 from shiftdesk.steps.references import COMMAND, Use, Value, is_harmless
 from shiftdesk.steps.scope import Scope
 from shiftdesk.steps.values import as_text, map_strings
+from shiftdesk.workflows.actions import over_chat_defaults
 from shiftdesk.workflows.params import by_key
 from shiftdesk.workflows.plan import Condition, Plan, Run, Step
 
@@ -48,7 +49,10 @@ def unsafe_name(values: Mapping[str, Any]) -> str:
 def action_options(step: Step, scope: Scope) -> dict[str, Any]:
     """An action's `with`, over the workflow's defaults for it, resolved."""
     family = step.action.partition(".")[0]
-    options = {**scope.plan.action_defaults.get(family, {}), **step.with_}
+    if family == "chat":
+        options = over_chat_defaults(scope.plan.action_defaults.get("llm", {}), step.with_)
+    else:
+        options = {**scope.plan.action_defaults.get(family, {}), **step.with_}
     for key, value in options.items():
         if use := _CODE_OPTIONS.get((family, key)):
             options[key] = map_strings(value, partial(scope.text, use=use))

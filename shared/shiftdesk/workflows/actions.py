@@ -1,6 +1,6 @@
 """The built-in actions and the keys of their `with`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Action(NamedTuple):
@@ -83,10 +83,22 @@ DEFAULTS: dict[str, Action] = {
     "s3": _action("", _S3_ACCESS),
 }
 
+CHAT_ROLES = ("user", "assistant", "system")
+CHAT_PROVIDERS = ("openai", "anthropic", "gemini", "google", "openrouter", "local", "ollama")
+
+
+def over_chat_defaults(defaults: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """One provider's address and key are never inherited by another."""
+    if own.get("provider") not in (None, defaults.get("provider")) and "provider" in defaults:
+        defaults = {key: defaults[key] for key in defaults.keys() - {"base_url", "api_key_name", "model"}}
+    return defaults | own
+
+
 # Scalars under these keys reach the action as they were written, so `0644` and `1.10` are text.
 _TEXT = (
     "command args message content path source destination key prefix mode url query form files headers "
-    "password username user subject prompt filter template columns null_string namespace"
+    "password username user subject prompt filter template columns null_string namespace "
+    "messages system model"
 )
 TEXT_KEYS = frozenset(_TEXT.split())
 

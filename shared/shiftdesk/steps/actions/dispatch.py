@@ -17,7 +17,10 @@ from shiftdesk.workflows.plan import Step
 _MODULES = {
     **dict.fromkeys(("noop", "log", "outputs", "router"), "basic"),
     **dict.fromkeys(("file", "artifact"), "files"),
-    **{name: name for name in ("archive", "data", "http", "jq", "sqlite", "state", "template", "wait")},
+    **{
+        name: name
+        for name in ("archive", "chat", "data", "http", "jq", "sqlite", "state", "template", "wait")
+    },
 }
 
 # How long an interrupted action has to roll back and remove its partial files.

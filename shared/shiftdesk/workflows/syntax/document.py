@@ -6,7 +6,7 @@ from typing import Any
 
 from shiftdesk.workflows import actions, labels, names
 from shiftdesk.workflows.plan import Mail, Plan, Step
-from shiftdesk.workflows.syntax import controls, environment, parameters, references, timing, work
+from shiftdesk.workflows.syntax import chat, controls, environment, parameters, references, timing, work
 from shiftdesk.workflows.syntax import reading as r
 from shiftdesk.workflows.syntax.steps import NO_WORKERS, StepReader
 from shiftdesk.yamltree import Node, quoted
@@ -81,7 +81,10 @@ def _is_chain(node: Node) -> bool:
 
 
 def _action_defaults(node: Node) -> dict[str, Any]:
-    return work.values_of(work.with_keys(node, actions.DEFAULTS[node.key], node.key))
+    settings = work.with_keys(node, actions.DEFAULTS[node.key], node.key)
+    if node.key == "llm":
+        chat.check(settings)
+    return work.values_of(settings)
 
 
 def _every_step(steps: tuple[Step, ...]) -> Iterator[Step]:

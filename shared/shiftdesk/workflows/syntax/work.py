@@ -10,7 +10,7 @@ from typing import Any
 from shiftdesk.spelling import suggestion
 from shiftdesk.workflows import actions, durations
 from shiftdesk.workflows.plan import Child, HumanTask, Parallel, Run
-from shiftdesk.workflows.syntax import parameters
+from shiftdesk.workflows.syntax import chat, parameters
 from shiftdesk.workflows.syntax import reading as r
 from shiftdesk.yamltree import Node, quoted
 
@@ -88,6 +88,8 @@ def action(given: r.Fields, custom: Collection[str], report: r.Report) -> dict[s
     if name == "human.task":
         form = parameters.form(settings["form"], report) if "form" in settings else None
         return {"human_task": HumanTask(r.filled(settings["prompt"]), form)}
+    if name == "chat.completion":
+        chat.check(settings)
     for key, value in settings.items():
         _check_setting(name, key, value)
     return {"action": name, "with_": values_of(settings)}

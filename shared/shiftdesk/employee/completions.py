@@ -1,0 +1,157 @@
+"""A workflow's `chat.completion` on the workspace's model.
+
+A reply may take minutes and control has seconds. So control stores the request and queues it, the agent
+function answers it, and the runner asks control until the reply is there.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from shiftdesk.access import workspaces
+from shiftdesk.access.slots import Slots
+from shiftdesk.aws.table import ConditionFailed, Key
+from shiftdesk.backend import Backend
+from shiftdesk.clock import DAY, MINUTE
+from shiftdesk.errors import InvalidInput, ShiftdeskError, TooLarge
+from shiftdesk.limits import MB
+from shiftdesk.runs import shapes
+
+_NAME = re.compile(r"[0-9a-f]{16}")
+_REQUEST_BYTES = 2 * MB
+_ANSWER_SECONDS = 10 * MINUTE
+# Tokens are counted after each reply, so this also bounds how far a workspace can overshoot its budget.
+_AT_ONCE = 10
+
+
+@dataclass(frozen=True)
+class Question:
+    """A runner's call."""
+
+    name: str
+    request: dict[str, Any] | None = None
+    """Sent until control has accepted it."""
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Any
+    """Pairs of a role and a text."""
+    temperature: float | None = None
+    top_p: float | None = None
+    max_tokens: int | None = None
+
+
+def consult(backend: Backend, workspace_id: str, run_uid: str, question: Question) -> dict[str, str]:
+    """Control's answer: a `status` of `busy`, `pending`, `answered` or `failed`, the last two with `text`."""
+    if not _NAME.fullmatch(question.name):
+        raise InvalidInput("A completion is named by 16 hex digits.")
+    completion = _Completion(backend, workspace_id, f"{run_uid}_{question.name}")
+    return completion.look() if question.request is None else completion.submit(question.request)
+
+
+def answer(backend: Backend, message: dict[str, Any]) -> None:
+    """The agent function's part, for a message that `consult` queued."""
+    _Completion(backend, message["workspace"], message["completion"]).answer()
+
+
+class _Completion:
+    def __init__(self, backend: Backend, workspace_id: str, name: str) -> None:
+        self._backend = backend
+        self._workspace_id = workspace_id
+        self._key = Key(f"completion#{workspace_id}", name)
+        self._prefix = f"tmp/{workspace_id}/completions/{name}/"
+        self._slots = Slots(backend, Key(self._key.pk, "slots"))
+        self._holder = f"completion_{name}"
+
+    def submit(self, request: dict[str, Any]) -> dict[str, str]:
+        backend, body = self._backend, orjson.dumps(_checked(request))
+        if len(body) > _REQUEST_BYTES:
+            raise TooLarge(f"The messages pass their limit of {_REQUEST_BYTES // MB} MB.")
+        until = backend.clock() + _ANSWER_SECONDS
+        if not self._slots.acquire(self._holder, until, _AT_ONCE):
+            return {"status": "busy"}
+        backend.bucket.put(f"{self._prefix}request", body)
+        row = backend.table.update(
+            self._key, "SET #until = :until, #ttl = :ttl", until=until, ttl=int(until + DAY)
+        )
+        if "status" in row:
+            self._slots.release(self._holder)
+        else:
+            backend.turns_queue.send(
+                self._workspace_id, {"workspace": self._workspace_id, "completion": self._key.sk}
+            )
+        return {"status": "pending"}
+
+    def look(self) -> dict[str, str]:
+        row = self._backend.table.get(self._key) or {"until": 0}
+        if "status" in row:
+            return {
+                "status": row["status"],
+                "text": self._backend.bucket.get(f"{self._prefix}reply").decode(),
+            }
+        if row["until"] < self._backend.clock():
+            minutes = _ANSWER_SECONDS // MINUTE
+            return {"status": "failed", "text": f"The model gave no reply in {minutes} minutes."}
+        return {"status": "pending"}
+
+    def answer(self) -> None:
+        backend = self._backend
+        try:
+            # A message may come twice, and a reply is paid for.
+            backend.table.update(
+                self._key,
+                "SET #claimed = :now",
+                where="#until > :now AND attribute_not_exists(#claimed)",
+                now=backend.clock(),
+            )
+        except ConditionFailed:
+            return
+        status, text = "failed", "The model could not be asked."
+        try:
+            request = Request(**orjson.loads(backend.bucket.get(f"{self._prefix}request")))
+            status, text = "answered", _ask(backend, self._workspace_id, request)
+        except ShiftdeskError as error:
+            text = error.message
+        finally:
+            backend.bucket.put(f"{self._prefix}reply", text.encode(errors="replace"))
+            backend.table.update(self._key, "SET #status = :status", status=status)
+            self._slots.release(self._holder)
+
+
+def _checked(data: dict[str, Any]) -> Request:
+    request = shapes.checked(Request, data)
+    if not (
+        isinstance(request.messages, list) and request.messages and all(map(_is_message, request.messages))
+    ):
+        raise InvalidInput("Each message needs a role (system, user or assistant) and a text.")
+    return request
+
+
+def _is_message(message: object) -> bool:
+    match message:
+        case ["system" | "user" | "assistant", str()]:
+            return True
+    return False
+
+
+def _ask(backend: Backend, workspace_id: str, request: Request) -> str:
+    # Control imports this module too, and has no pydantic-ai.
+    from pydantic_ai import messages as m
+
+    from shiftdesk.employee.agent import asking
+
+    history: list[m.ModelMessage] = []
+    for role, text in request.messages:
+        if role == "assistant":
+            history.append(m.ModelResponse([m.TextPart(text)]))
+        else:
+            history.append(
+                m.ModelRequest([(m.SystemPromptPart if role == "system" else m.UserPromptPart)(text)])
+            )
+    settings: Any = {
+        name: value for name, value in vars(request).items() if name != "messages" and value is not None
+    }
+    return asking.ask(backend, workspaces.get(backend, workspace_id), history, settings=settings).text or ""

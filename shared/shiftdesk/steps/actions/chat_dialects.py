@@ -1,0 +1,116 @@
+"""How each kind of model API is asked, and where its reply holds the text. No I/O."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+Json = dict[str, Any]
+
+# Anthropic's API has no default.
+_MAX_TOKENS = 4096
+
+
+@dataclass(frozen=True)
+class Chat:
+    model: str
+    messages: list[tuple[str, str]]
+    settings: dict[str, float]
+    """Those of `temperature`, `top_p` and `max_tokens` that were given."""
+    stream: bool
+
+    @property
+    def system(self) -> str:
+        return "\n\n".join(text for role, text in self.messages if role == "system")
+
+    @property
+    def dialogue(self) -> list[tuple[str, str]]:
+        return [message for message in self.messages if message[0] != "system"]
+
+
+class Request(NamedTuple):
+    path: str
+    headers: dict[str, str]
+    body: Json
+
+
+class Dialect(NamedTuple):
+    request: Callable[[Chat, str], Request]
+    """From a chat and a key, which may be empty."""
+    text: Callable[[Json], str]
+    """Of a whole reply."""
+    piece: Callable[[Json], str]
+    """Of one event of a stream."""
+    is_last: Callable[[Json], bool]
+
+
+def _spelled(messages: list[tuple[str, str]]) -> list[Json]:
+    return [{"role": role, "content": text} for role, text in messages]
+
+
+def _compatible(chat: Chat, key: str) -> Request:
+    body = {"model": chat.model, "messages": _spelled(chat.messages), "stream": chat.stream, **chat.settings}
+    return Request("/chat/completions", {"Authorization": f"Bearer {key}"} if key else {}, body)
+
+
+def _anthropic(chat: Chat, key: str) -> Request:
+    body = {"model": chat.model, "messages": _spelled(chat.dialogue), "stream": chat.stream}
+    body |= {"max_tokens": _MAX_TOKENS, **chat.settings} | ({"system": chat.system} if chat.system else {})
+    return Request("/v1/messages", {"x-api-key": key, "anthropic-version": "2023-06-01"}, body)
+
+
+def _gemini(chat: Chat, key: str) -> Request:
+    names = {"temperature": "temperature", "top_p": "topP", "max_tokens": "maxOutputTokens"}
+    body: Json = {
+        "contents": [
+            {"role": "user" if role == "user" else "model", "parts": [{"text": text}]}
+            for role, text in chat.dialogue
+        ],
+        "generationConfig": {names[name]: value for name, value in chat.settings.items()},
+    }
+    if chat.system:
+        body["systemInstruction"] = {"parts": [{"text": chat.system}]}
+    method = "streamGenerateContent?alt=sse" if chat.stream else "generateContent"
+    model = quote(chat.model.removeprefix("models/"), safe="")
+    return Request(f"/models/{model}:{method}", {"x-goog-api-key": key}, body)
+
+
+def _gemini_text(reply: Json) -> str:
+    parts = reply["candidates"][0].get("content", {}).get("parts", [])
+    return "".join(part.get("text", "") for part in parts if not part.get("thought"))
+
+
+COMPATIBLE = Dialect(
+    _compatible,
+    lambda reply: reply["choices"][0]["message"]["content"] or "",
+    lambda event: "".join(each.get("delta", {}).get("content") or "" for each in event.get("choices", [])),
+    lambda event: any(each.get("finish_reason") for each in event.get("choices", [])),
+)
+ANTHROPIC = Dialect(
+    _anthropic,
+    lambda reply: "".join(block.get("text", "") for block in reply["content"]),
+    lambda event: event.get("delta", {}).get("text", ""),
+    lambda event: event.get("type") == "message_stop",
+)
+GEMINI = Dialect(
+    _gemini,
+    _gemini_text,
+    lambda event: _gemini_text(event) if event.get("candidates") else "",
+    lambda event: any(each.get("finishReason") for each in event.get("candidates", [])),
+)
+
+
+class Provider(NamedTuple):
+    dialect: Dialect
+    base_url: str
+    key_variable: str
+
+
+PROVIDERS = {
+    "openai": Provider(COMPATIBLE, "https://api.openai.com/v1", "OPENAI_API_KEY"),
+    "anthropic": Provider(ANTHROPIC, "https://api.anthropic.com", "ANTHROPIC_API_KEY"),
+    "gemini": Provider(GEMINI, "https://generativelanguage.googleapis.com/v1beta", "GOOGLE_API_KEY"),
+    "openrouter": Provider(COMPATIBLE, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+    "local": Provider(COMPATIBLE, "http://localhost:11434/v1", ""),
+}
+PROVIDERS |= {"google": PROVIDERS["gemini"], "ollama": PROVIDERS["local"]}
