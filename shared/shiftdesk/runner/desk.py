@@ -1,4 +1,4 @@
-"""A runner's copy of an employee's files. It stays between commands, so the next fetches only what differs."""
+"""A runner's copy of an employee's files. It stays between commands, so that little is fetched twice."""
 
 import shutil
 from contextlib import ExitStack

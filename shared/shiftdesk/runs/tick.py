@@ -1,4 +1,4 @@
-"""The tick, each minute: it tells the worker of every schedule, run and sweep of files whose time has come."""
+"""The tick, each minute: it tells the worker of every schedule, run and sweep of files that is due."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
