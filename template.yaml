@@ -161,6 +161,11 @@ Resources:
     Properties: {ContentUri: layers/, CompatibleRuntimes: [python3.13], RetentionPolicy: Delete}
     Metadata: {BuildMethod: makefile, ContextPath: layers, WorkingDirectory: .}
 
+  OfficeLayer:
+    Type: AWS::Serverless::LayerVersion
+    Properties: {ContentUri: layers/, CompatibleRuntimes: [python3.13], RetentionPolicy: Delete}
+    Metadata: {BuildMethod: makefile, ContextPath: layers, WorkingDirectory: .}
+
   WebLayer:
     Type: AWS::Serverless::LayerVersion
     Properties: {ContentUri: layers/, CompatibleRuntimes: [python3.13], RetentionPolicy: Delete}
@@ -324,6 +329,52 @@ Resources:
           - Effect: Allow
             Action: [s3:PutObject, s3:DeleteObject]
             Resource: [!Sub "${Bucket.Arn}/runs/*"]
+          - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt RunsQueue.Arn}
+
+  ReadFiles:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["files#*"]
+          # A link to a file that shares its object with others needs a copy of that file alone.
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject]
+            Resource: [!Sub "${Bucket.Arn}/files/*"]
+
+  UseShell:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["files#*", "command#*", "upload#*", "completion#*"]
+          - Effect: Allow
+            Action: [dynamodb:UpdateItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["legs#*"]
+          - Effect: Allow
+            Action: [dynamodb:Query, dynamodb:DeleteItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["line#*"]
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject]
+            Resource: [!Sub "${Bucket.Arn}/files/*", !Sub "${Bucket.Arn}/tmp/*"]
           - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt RunsQueue.Arn}
 
   # The endpoint.
@@ -597,6 +648,15 @@ Resources:
               Condition:
                 ForAllValues:StringLike:
                   dynamodb:LeadingKeys: ["schedule#*"]
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["files#*"]
+            - Effect: Allow
+              Action: [s3:GetObject, s3:DeleteObject]
+              Resource: [!Sub "${Bucket.Arn}/files/*"]
       Events:
         Runs:
           Type: SQS
@@ -616,6 +676,16 @@ Resources:
         - !Ref ReadRuns
         - !Ref ChangeRuns
         - Statement:
+            - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt TurnsQueue.Arn}
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["files#*", "command#*", "completion#*", "usage#*"]
+            - Effect: Allow
+              Action: [s3:GetObject, s3:PutObject]
+              Resource: [!Sub "${Bucket.Arn}/files/*", !Sub "${Bucket.Arn}/tmp/*"]
             - Effect: Allow
               Action: ssm:GetParameters
               Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/*
@@ -643,7 +713,7 @@ Resources:
       Timeout: 900
       RecursiveLoop: Allow
       TenancyConfig: !If [Isolates, {TenantIsolationMode: PER_TENANT}, !Ref AWS::NoValue]
-      Layers: [!Ref WorkflowLayer]
+      Layers: [!Ref WorkflowLayer, !Ref OfficeLayer]
       # A late or second start finds its leg taken. Recovery is the tick's work.
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
 

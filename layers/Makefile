@@ -24,3 +24,14 @@ build-WorkflowLayer:
 build-WebLayer:
 	$(INSTALL) httptools mangum uvicorn
 	$(COMPILE)
+
+# For `python` in steps and in the employee's shell. With the runner's other layers it must stay under
+# Lambda's 250 MB, so what no script uses goes: tests, headers, type stubs and two weights of the font.
+build-OfficeLayer:
+	$(INSTALL) koreanize-matplotlib matplotlib openpyxl pypdf python-docx reportlab
+	cd "$(TARGET)" && rm -r bin numpy/f2py numpy/_core/include lxml/includes matplotlib/mpl-data/sample_data \
+		koreanize_matplotlib/fonts/*Light.ttf koreanize_matplotlib/fonts/*ExtraBold.ttf
+	cd "$(TARGET)" && find . -type d -name tests -prune -exec rm -r {} + && find . -name '*.pyi' -delete
+	# fontTools has a Python module behind each compiled one.
+	find "$(TARGET)/fontTools" -name '*.so' -delete -o -name '*.c' -delete
+	$(COMPILE)
