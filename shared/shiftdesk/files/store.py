@@ -15,7 +15,9 @@ import hashlib
 import os
 import zlib
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from operator import itemgetter
 from typing import IO, NamedTuple
 
 import orjson
@@ -126,9 +128,19 @@ class FileStore:
         if start < 0 or length <= 0:
             return b""
         data = self._bucket.get(entry.blob, entry.at + start, length)
-        if length == entry.size and hashlib.sha256(data).hexdigest() != entry.sha256:
-            raise Unavailable(f"The stored copy of {path!r} is damaged: its checksum differs.")
-        return data
+        return _whole(path, entry, data) if length == entry.size else data
+
+    def contents(self, manifest: str | None) -> Iterator[tuple[str, NewFile]]:
+        """Every regular file, in no set order, with one request for each blob."""
+        files = sorted((entry.blob, path, entry) for path, entry in self.entries(manifest).items())
+        for blob, members in groupby(files, itemgetter(0)):
+            data = self._bucket.get(blob) if blob else b""
+            for _, path, entry in members:
+                if entry.kind == "file":
+                    yield (
+                        path,
+                        NewFile(_whole(path, entry, data[entry.at : entry.at + entry.size]), entry.mode),
+                    )
 
     def write(self, manifest: str | None, files: Mapping[str, NewFile]) -> str:
         """The manifest with these files written, and their directories made."""
@@ -138,7 +150,7 @@ class FileStore:
             data = b"".join(file.data for file in pack.values())
             digest, at = hashlib.sha256(data).hexdigest(), 0
             for path, (content, mode) in pack.items():
-                _check_writable(path, entries, files)
+                check_writable(path, entries, files)
                 if mode is None:
                     mode = entries[path].mode if path in entries and entries[path].kind == "file" else 0o644
                 entry = Entry("file", mode & 0o777, len(content), now, hashlib.sha256(content).hexdigest())
@@ -164,7 +176,7 @@ class FileStore:
 
     def place(self, manifest: str | None, path: str, entry: Entry) -> str:
         """The manifest with a kept file at `path`."""
-        _check_writable(path, self.entries(manifest), {})
+        check_writable(path, self.entries(manifest), {})
         return self._commit(manifest, {path: entry}, {}, {})
 
     def remove(self, manifest: str | None, path: str) -> str:
@@ -212,6 +224,12 @@ class FileStore:
         return key
 
 
+def _whole(path: str, entry: Entry, data: bytes) -> bytes:
+    if hashlib.sha256(data).hexdigest() != entry.sha256:
+        raise Unavailable(f"The stored copy of {path!r} is damaged: its checksum differs.")
+    return data
+
+
 def _packs(files: Mapping[str, NewFile]) -> list[dict[str, NewFile]]:
     packs: list[dict[str, NewFile]] = []
     room = -1
@@ -225,7 +243,7 @@ def _packs(files: Mapping[str, NewFile]) -> list[dict[str, NewFile]]:
     return packs
 
 
-def _check_writable(path: str, entries: Mapping[str, Entry], files: Mapping[str, NewFile]) -> None:
+def check_writable(path: str, entries: Mapping[str, Entry], files: Mapping[str, NewFile]) -> None:
     check_path(path)
     if path in entries and entries[path].kind == "dir":
         raise Conflict(f"{path!r} is a directory. Choose another name.", field="path")

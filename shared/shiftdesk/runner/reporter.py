@@ -42,6 +42,8 @@ class Reporter:
             (directory / name).mkdir()
             if name in run.manifests:
                 folder.restore(partial(self._restore_page, name))
+        # A workflow with no file beside it has no directory among the source files.
+        (directory / "work" / state.plan.home).mkdir(parents=True, exist_ok=True)
 
     @property
     def owes(self) -> bool:

@@ -17,6 +17,7 @@ from shiftdesk.steps.masking import Masker
 from shiftdesk.steps.run_scope import RunInputs
 from shiftdesk.steps.scope import Scope
 from shiftdesk.workflows import params
+from shiftdesk.workflows.plan import Plan
 
 
 class Setup:
@@ -34,7 +35,7 @@ class Setup:
         self._inputs = RunInputs(
             plan,
             inputs.params,
-            _context(run, plan.own_name or plan.name, directory),
+            _context(run, plan, directory),
             directory,
             inputs.overridden,
             inputs.untrusted,
@@ -72,14 +73,14 @@ class Setup:
         return replace(run_scope.open_scope(self._inputs, prepared), masker=self.masker)
 
 
-def _context(run: Run, name: str, directory: Path) -> dict[str, str]:
+def _context(run: Run, plan: Plan, directory: Path) -> dict[str, str]:
     context = {
-        "dag.name": name,
+        "dag.name": plan.own_name or plan.name,
         "run.id": run.id,
         "attempt.id": run.attempt_id,
         "attempt.started_at": rfc3339(run.started),
         "trigger.type": "retry" if run.attempt > 1 else run.trigger,
-        "paths.work_dir": str(directory / "work"),
+        "paths.work_dir": str(directory / "work" / plan.home),
         "paths.artifacts_dir": str(directory / "artifacts"),
         "paths.log_file": str(directory / JOURNAL_FILE),
     }

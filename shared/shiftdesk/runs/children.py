@@ -38,7 +38,9 @@ def start(backend: Backend, parent: Run, request: Request) -> dict[str, str]:
     # The later documents of a file may call each other, so each takes them all along.
     private = state.plan.children
     if request.dag in private:
-        plan = replace(private[request.dag], children=private)
+        plan = replace(
+            private[request.dag], children=private, sources=state.plan.sources, home=state.plan.home
+        )
     else:
         plan = Catalog(backend, workspace).plan(request.dag)
     if not request.enqueue and any(step.human_task for step in plan.steps):

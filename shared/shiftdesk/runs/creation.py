@@ -63,6 +63,7 @@ def blank(ref: Ref, plan: Plan, now: float, delay: float = 0) -> Run:
         labels=plan.labels,
         queue=plan.queue or plan.name,
         chain=uid,
+        manifests={"work": plan.sources} if plan.sources else {},
         wake_at=now + delay,
         check_at=now + delay + transitions.HINT_SECONDS,
     )

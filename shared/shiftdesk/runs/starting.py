@@ -73,8 +73,9 @@ def _inline(backend: Backend, workspace: Workspace, actor: Actor, name: str, spe
 
     if not actor.may_author:
         raise InsufficientScope("Only someone who may author workflows can run an inline spec.", field="spec")
-    parsed = Editor(backend, workspace).validate(name, spec)
+    editor = Editor(backend, workspace)
+    parsed = editor.validate(name, spec)
     if parsed.plan is None:
         message = f"The spec is not valid: {'; '.join(parsed.errors[:5])}"
         raise InvalidInput(message, field="spec", errors=list(parsed.errors))
-    return parsed.plan
+    return editor.with_sources(parsed.plan)

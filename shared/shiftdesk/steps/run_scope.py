@@ -45,7 +45,7 @@ def prepare(inputs: RunInputs, cancel: Cancel) -> dict[str, Any]:
             # Without secrets, because params are stored with the run and shown to its readers.
             params[name] = _evaluated(param, _before_dotenv(replace(inputs, secrets={}), params), cancel)
     scope = _before_dotenv(inputs, params)
-    files = [scope.path(scope.text(name)) for name in inputs.plan.dotenv]
+    files = [_dotenv_file(scope.text(name), scope, inputs) for name in inputs.plan.dotenv]
     return {
         "params": {name: value.text for name, value in params.items()},
         "origins": {name: value.origin for name, value in params.items() if value.origin},
@@ -92,6 +92,12 @@ def _with_run_variables(scope: Scope, inputs: RunInputs) -> Scope:
     secrets = {name: Value(text) for name, text in inputs.secrets.items()}
     name = inputs.plan.own_name or inputs.plan.name
     return scope.with_context({**inputs.context, "dag.name": name}).with_variables(secrets)
+
+
+def _dotenv_file(name: str, scope: Scope, inputs: RunInputs) -> Path:
+    """In the working directory, or else beside the workflow."""
+    file = scope.path(name)
+    return file if file.is_file() else Path(inputs.context["paths.work_dir"], name)
 
 
 def _read_dotenv(file: Path) -> Iterator[tuple[str, str, bool]]:

@@ -1,6 +1,6 @@
 """Reading a workspace's stored workflows. `editor` changes them; `browse` lists and searches them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -47,7 +47,16 @@ class Catalog:
 
     def plan(self, name: str) -> Plan:
         plan = self._store.plan(self.entry(name).plan)
-        return plan if plan.name == name else replace(plan, name=name)
+        return self.with_sources(plan if plan.name == name else replace(plan, name=name))
+
+    def with_sources(self, plan: Plan) -> Plan:
+        """The plan with the source files as they are now."""
+        index = self._store.index()
+        if not index.sources:
+            return plan
+        entry = index.entries.get(plan.name)
+        home = index.home if entry is None or entry.home is None else entry.home
+        return replace(plan, sources=index.sources, home=home or "")
 
     def versions(self, name: str) -> tuple[Revision, ...]:
         """Newest first, also of a deleted workflow."""
@@ -64,6 +73,10 @@ class Catalog:
     def base(self) -> str:
         """The base configuration, which every workflow inherits."""
         return self._text(self._store.index().base)
+
+    def earlier_bases(self) -> Iterator[str]:
+        """The base configurations that were replaced, newest first."""
+        return map(self._text, self._store.index().earlier_bases)
 
     def _spec(self, revision: Revision) -> Spec:
         return Spec(self._text(revision.spec), revision.version)

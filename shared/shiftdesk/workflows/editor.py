@@ -1,7 +1,7 @@
 """Changing a workspace's stored workflows. Only valid ones are ever stored."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple, TypeVar
@@ -63,17 +63,7 @@ class Editor(Catalog):
             tried.append(Change(*parsed, old is None, old.revision.version if old else None))
             if parsed.plan is None:
                 return index
-            if old and old.revision.spec == hashlib.sha256(spec.encode()).hexdigest():
-                entry = old
-            elif old is None and len(index.entries) >= MAX_WORKFLOWS:
-                raise TooLarge(
-                    f"The workspace has its limit of {MAX_WORKFLOWS:,} workflows. Delete one first."
-                )
-            else:
-                revision = Revision(put(spec.encode()), self._now(), f"{actor.kind}:{actor.id}")
-                history = put(self._closed_history(old)) if old else index.deleted.get(name, "")
-                entry = replace(old or Entry(revision, ""), revision=revision, history=history)
-                entry = self._planned(entry, parsed.plan, put)
+            entry = self._revised(actor, index, name, spec, parsed.plan, put)
             tried[-1] = tried[-1]._replace(version=entry.revision.version)
             return _with(index, name, replace(entry, suspended=entry.suspended or suspend))
 
@@ -112,14 +102,21 @@ class Editor(Catalog):
 
     def set_suspended(self, actor: Actor, name: str, suspended: bool) -> None:
         """A suspended workflow still starts on request. Slots that pass meanwhile are never caught up."""
+        self.set_all_suspended(actor, [name], suspended)
+
+    def set_all_suspended(self, actor: Actor, names: Sequence[str], suspended: bool) -> None:
+        """In one commit, so an unknown name changes nothing."""
+        switched: dict[str, Entry] = {}
 
         def edit(index: Index) -> Index:
-            entry = entry_in(index, name)
-            if entry.suspended == suspended:
-                return index
-            return _with(index, name, replace(entry, suspended=suspended, scheduled_since=self._now()))
+            switched.clear()
+            for name in names:
+                if (entry := entry_in(index, name)).suspended != suspended:
+                    switched[name] = replace(entry, suspended=suspended, scheduled_since=self._now())
+            return replace(index, entries=index.entries | switched) if switched else index
 
-        if self._commit(edit):
+        self._commit(edit)
+        for name in switched:
             self._audit(actor, "dag_suspend" if suspended else "dag_resume", name)
 
     def set_base(self, actor: Actor, base: str) -> None:
@@ -144,7 +141,8 @@ class Editor(Catalog):
                 name: self._planned(entry, inheriting(name, entry.revision.spec), put)
                 for name, entry in index.entries.items()
             }
-            return replace(index, entries=entries, base=digest)
+            earlier = tuple(filter(None, (index.base, *index.earlier_bases)))[:KEPT_VERSIONS]
+            return replace(index, entries=entries, base=digest, earlier_bases=earlier)
 
         if self._commit(edit):
             audit.record(self._backend, self.workspace.id, actor, "base_config_update")
@@ -168,6 +166,19 @@ class Editor(Catalog):
 
     def _parse(self, name: str, spec: str, base_digest: str) -> Parsed:
         return parse(name, spec, workspace=self.workspace.name, base=self._text(base_digest))
+
+    def _revised(
+        self, actor: Actor, index: Index, name: str, spec: str, plan: Plan, put: Callable[[bytes], str]
+    ) -> Entry:
+        old = index.entries.get(name)
+        if old and old.revision.spec == hashlib.sha256(spec.encode()).hexdigest():
+            return old
+        if old is None and len(index.entries) >= MAX_WORKFLOWS:
+            raise TooLarge(f"The workspace has its limit of {MAX_WORKFLOWS:,} workflows. Delete one first.")
+        revision = Revision(put(spec.encode()), self._now(), f"{actor.kind}:{actor.id}")
+        history = put(self._closed_history(old)) if old else index.deleted.get(name, "")
+        entry = replace(old or Entry(revision, ""), revision=revision, history=history)
+        return self._planned(entry, plan, put)
 
     def _planned(self, entry: Entry, plan: Plan, put: Callable[[bytes], str]) -> Entry:
         same_slots = (plan.schedules, plan.catchup_window_sec) == (entry.schedules, entry.catchup_window_sec)

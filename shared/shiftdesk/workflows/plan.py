@@ -256,6 +256,10 @@ class Plan:
     retention_days: int = 30  # Negative keeps every run.
     retention_runs: int = 0  # When set, it replaces `retention_days`.
 
+    # Set as a run is made: the manifest of the files that it starts with, and its directory among them.
+    sources: str = ""
+    home: str = ""
+
     def to_json(self) -> bytes:
         return codec.dumps(self)
 

@@ -58,6 +58,7 @@ class Entry:
     catchup_window_sec: int = 0
     suspended: bool = False
     scheduled_since: int = 0  # No slot up to this time is owed, not even to catch up.
+    home: str | None = None  # The directory of the source files in which its runs start, if imported.
 
     @property
     def live_schedules(self) -> tuple[Schedule, ...]:
@@ -69,6 +70,12 @@ class Index:
     entries: dict[str, Entry] = field(default_factory=dict)
     deleted: dict[str, str] = field(default_factory=dict)  # The history of each, latest deletion last.
     base: str = ""  # The digest of the base configuration.
+    earlier_bases: tuple[str, ...] = ()  # Newest first, as are `earlier_sources`.
+    sources: str = ""  # The manifest of the source files.
+    earlier_sources: tuple[str, ...] = ()
+    dotenv_files: tuple[str, ...] = ()  # The source files that imported workflows load as variables.
+    home: str | None = None  # For workflows that have none of their own.
+    layout: str = ""  # The digest of the record of where imported things came from.
     replaced: tuple[str, ...] = ()  # Earlier indexes that are still stored, oldest first.
     nonce: str = ""  # Two writers that make the same change must still write different indexes.
 

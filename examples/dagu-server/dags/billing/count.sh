@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "$(grep -c '^- name:' "$1") invoices in $CURRENCY"

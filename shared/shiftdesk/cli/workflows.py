@@ -1,0 +1,117 @@
+"""`shiftdesk workflow`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from shiftdesk.access.actor import OPERATOR
+from shiftdesk.backend import Backend
+from shiftdesk.cli.command import Shown, WorkspaceOption, command, listing, workspace_named
+from shiftdesk.clock import rfc3339
+from shiftdesk.errors import InvalidInput
+from shiftdesk.workflows import browse
+from shiftdesk.workflows.catalog import Catalog
+from shiftdesk.workflows.sources import Sources
+
+app = typer.Typer(help="List workflows, switch their schedules and manage their files.", no_args_is_help=True)
+
+Names = Annotated[list[str] | None, typer.Argument(help="The workflows' names.")]
+Every = Annotated[bool, typer.Option("--all", help="Every workflow that has a schedule or is suspended.")]
+FilePath = Annotated[str, typer.Argument(help="A path that `shiftdesk workflow files` lists.")]
+
+
+@app.command("list")
+@command
+def list_(backend: Backend, workspace: WorkspaceOption = None) -> Shown:
+    """List the workflows, and when each is next due."""
+    catalog = Catalog(backend, workspace_named(backend, workspace))
+    return _listing(backend, catalog, sorted(catalog.entries()), "There are no workflows yet.")
+
+
+@app.command()
+@command
+def suspend(
+    backend: Backend, names: Names = None, every: Every = False, workspace: WorkspaceOption = None
+) -> Shown:
+    """Turn schedules off. The workflows still start on request."""
+    return _switch(backend, workspace, names, every, suspended=True)
+
+
+@app.command()
+@command
+def resume(
+    backend: Backend, names: Names = None, every: Every = False, workspace: WorkspaceOption = None
+) -> Shown:
+    """Turn schedules on. Slots that passed while they were off do not fire."""
+    return _switch(backend, workspace, names, every, suspended=False)
+
+
+@app.command("base")
+@command
+def base_(
+    backend: Backend,
+    version: Annotated[str | None, typer.Option(help="One that an import reported replacing.")] = None,
+    workspace: WorkspaceOption = None,
+) -> Shown:
+    """Print the base configuration, which every workflow inherits."""
+    from shiftdesk.transfer import base
+
+    text = base.read(Catalog(backend, workspace_named(backend, workspace)), version)
+    return Shown({"text": text, "version": base.version_of(text)}, text.removesuffix("\n"))
+
+
+@app.command()
+@command
+def files(backend: Backend, workspace: WorkspaceOption = None) -> Shown:
+    """List the scripts and data that each run starts with."""
+    found = Sources(backend, workspace_named(backend, workspace)).listing()
+    rows = [file._asdict() | {"mode": f"{file.mode:o}"} for file in found]
+    return listing(
+        rows, ("path", "size", "mode", "version"), "There are no files. `shiftdesk import` adds them."
+    )
+
+
+@app.command()
+@command
+def remove_file(backend: Backend, path: FilePath, workspace: WorkspaceOption = None) -> Shown:
+    """Remove a file or a directory from those that runs start with."""
+    Sources(backend, workspace_named(backend, workspace)).remove(OPERATOR, path)
+    return Shown({"path": path}, f"Removed {path}. `shiftdesk workflow restore-file` brings a file back.")
+
+
+@app.command()
+@command
+def restore_file(
+    backend: Backend,
+    path: FilePath,
+    version: Annotated[str | None, typer.Option(help="By default, the one before the current.")] = None,
+    workspace: WorkspaceOption = None,
+) -> Shown:
+    """Bring back an earlier version of a file."""
+    Sources(backend, workspace_named(backend, workspace)).restore(OPERATOR, path, version)
+    return Shown({"path": path}, f"Restored {path}.")
+
+
+def _switch(
+    backend: Backend, workspace: str | None, names: list[str] | None, every: bool, *, suspended: bool
+) -> Shown:
+    from shiftdesk.workflows.editor import Editor
+
+    if bool(names) == every:
+        raise InvalidInput("Give either the names of workflows or --all.")
+    editor = Editor(backend, workspace_named(backend, workspace))
+    names = names or sorted(
+        name for name, each in editor.entries().items() if each.schedules or each.suspended
+    )
+    editor.set_all_suspended(OPERATOR, names, suspended)
+    return _listing(backend, editor, names, "No workflow has a schedule.")
+
+
+def _listing(backend: Backend, catalog: Catalog, names: list[str], empty: str) -> Shown:
+    now = backend.clock()
+
+    def described(name: str) -> dict[str, Any]:
+        info = browse.info(catalog, name, now)
+        return info._asdict() | {"next_run": info.next_run and rfc3339(info.next_run)}
+
+    return listing(list(map(described, names)), ("name", "schedule", "suspended", "next_run"), empty)

@@ -1,0 +1,1 @@
+"""Moving a folder of workflows, their files and wiki pages into a workspace, and out again."""

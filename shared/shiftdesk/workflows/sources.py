@@ -1,0 +1,113 @@
+"""The scripts and data beside the workflows. Each run starts with a copy of them.
+
+They are one snapshot, which the catalog's index names. A run records that name when it is made, so
+it copies nothing, and keeps its version through every retry.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from shiftdesk.access import audit
+from shiftdesk.access.actor import Actor
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.backend import Backend
+from shiftdesk.errors import Forbidden, NotFound
+from shiftdesk.files.entries import Entry
+from shiftdesk.files.store import FileStore, NewFile
+from shiftdesk.workflows.store import Index, Store
+
+KEPT_SNAPSHOTS = 100
+_CREDENTIALS = (".env", ".env.*", "*.env", ".netrc", ".pgpass", "*.pem", "*.key", "id_rsa", "id_e*")
+
+
+class SourceFile(NamedTuple):
+    path: str
+    size: int
+    mode: int
+    version: str
+    private: bool
+    """It may hold credentials, so only runs and the operator read it."""
+
+
+def holds_credentials(path: str) -> bool:
+    """Whether files of this name usually do."""
+    return any(fnmatchcase(path.rpartition("/")[2].lower(), pattern) for pattern in _CREDENTIALS)
+
+
+class Sources:
+    def __init__(self, backend: Backend, workspace: Workspace) -> None:
+        self._backend = backend
+        self._store = Store(backend, workspace)
+        self._files = FileStore(backend, f"workflows/{workspace.id}/files/")
+
+    def entries(self) -> Mapping[str, Entry]:
+        """Files and directories, by path."""
+        return self._files.entries(self._snapshot)
+
+    def listing(self) -> list[SourceFile]:
+        return [
+            SourceFile(path, entry.size, entry.mode, _version(entry), self._is_private(path))
+            for path, entry in self.entries().items()
+            if entry.kind == "file"
+        ]
+
+    def read(self, actor: Actor, path: str, start: int = 0, length: int | None = None) -> bytes:
+        """A file, or `length` bytes of it from `start`."""
+        if self._is_private(path) and actor.kind != "operator":
+            raise Forbidden(f"{path!r} may hold credentials, so only runs can read it.", field="path")
+        return self._files.read(self._snapshot, path, start, length)
+
+    def contents(self) -> Iterator[tuple[str, NewFile]]:
+        """Every file, private ones too."""
+        return self._files.contents(self._snapshot)
+
+    def write(self, actor: Actor, files: Mapping[str, NewFile]) -> None:
+        """Create or replace files, all or none."""
+        self._change(actor, lambda snapshot: self._files.write(snapshot, files))
+        self._audit(actor, "source_update", next(iter(files)), len(files))
+
+    def remove(self, actor: Actor, path: str) -> None:
+        """Delete a file, or a directory with all that is in it."""
+        self._change(actor, lambda snapshot: self._files.remove(snapshot, path))
+        self._audit(actor, "source_delete", path)
+
+    def restore(self, actor: Actor, path: str, version: str | None = None) -> None:
+        """Bring back an earlier version: by default the latest that differs from the current one."""
+        current = self.entries().get(path)
+        for snapshot in self._store.index().earlier_sources:
+            entry = self._files.entries(snapshot).get(path)
+            if entry is None or entry.kind != "file":
+                continue
+            if _version(entry) == version if version else current is None or entry.sha256 != current.sha256:
+                return self.write(actor, {path: NewFile(self._files.read(snapshot, path), entry.mode)})
+        raise NotFound(f"No such earlier version of {path[:200]!r} is kept.", field="version")
+
+    @property
+    def _snapshot(self) -> str | None:
+        return self._store.index().sources or None
+
+    def _is_private(self, path: str) -> bool:
+        return holds_credentials(path) or path in self._store.index().dotenv_files
+
+    def _change(self, actor: Actor, change: Callable[[str | None], str]) -> None:
+        if not actor.may_author:
+            raise Forbidden("Only someone who may author workflows can change the files that they run.")
+
+        def edit(index: Index) -> Index:
+            snapshot = change(index.sources or None)
+            earlier = tuple(filter(None, (index.sources, *index.earlier_sources)))[:KEPT_SNAPSHOTS]
+            # With no snapshot, a run has nothing to fetch.
+            kept = snapshot if self._files.entries(snapshot) else ""
+            return replace(index, sources=kept, earlier_sources=earlier)
+
+        self._store.change(edit)
+
+    def _audit(self, actor: Actor, action: str, path: str, files: int | None = None) -> None:
+        about = {"resource_type": "source_file", "resource_id": path, "files": files}
+        audit.record(self._backend, self._store.workspace.id, actor, action, "succeeded", **about)
+
+
+def _version(entry: Entry) -> str:
+    return entry.sha256[:16]
