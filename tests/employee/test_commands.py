@@ -33,7 +33,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 warnings.simplefilter("error")
 pyplot.bar(["서울", "부산"], [3, -1])
-pyplot.title("지역별 매출", weight="bold")
+pyplot.title("지역별 매출")
 pyplot.savefig("매출.png")
 book = openpyxl.Workbook()
 book.active["A1"] = "합계"
@@ -45,7 +45,8 @@ pdfmetrics.registerFont(ttfonts.TTFont("Korean", os.environ["KOREAN_FONT"]))
 page = Canvas("매출.pdf", initialFontName="Korean")
 page.drawString(50, 700, "분기 실적")
 page.save()
-print(openpyxl.load_workbook("매출.xlsx").active["A1"].value, pypdf.PdfReader("매출.pdf").pages[0].extract_text())
+print(openpyxl.load_workbook("매출.xlsx").active["A1"].value)
+print(pypdf.PdfReader("매출.pdf").pages[0].extract_text())
 END
 """
 
@@ -90,10 +91,14 @@ def shell(functions, mcp, tmp_path):
 def test_a_command_works_on_the_files_and_reports_what_it_made(shell):
     shell.files.write("in.txt", "김치\n".encode())
     shell.files.write("old.txt", b"x")
-    result = shell.run("cat in.txt; echo oops >&2; mkdir out; cp in.txt out/결과.txt; touch .x; rm old.txt; exit 3")
+    result = shell.run(
+        "cat in.txt; echo oops >&2; mkdir out; cp in.txt out/결과.txt; touch .x; rm old.txt; exit 3"
+    )
     assert result == commands.Result("exited", 3, "김치\noops\n", files=["out/결과.txt"])
     assert [file.path for file in shell.files.under()] == [".x", "in.txt", "out/결과.txt"]
-    eventually(lambda: usage.used(workspaces.get(shell.backend, shell.workspace.id), "runner_seconds", time.time()))
+    eventually(
+        lambda: usage.used(workspaces.get(shell.backend, shell.workspace.id), "runner_seconds", time.time())
+    )
 
 
 def test_a_warm_runner_follows_changes_made_elsewhere(shell):
@@ -102,7 +107,13 @@ def test_a_warm_runner_follows_changes_made_elsewhere(shell):
         shell.files.remove(path)
     for path in ("d", "now_dir/x", "edited", "link/y"):
         shell.files.write(path, b"2\n")
-    assert shell.run("grep -r . | sort").output.split() == ["d:2", "edited:2", "link/y:2", "now_dir/x:2", "same:1"]
+    assert shell.run("grep -r . | sort").output.split() == [
+        "d:2",
+        "edited:2",
+        "link/y:2",
+        "now_dir/x:2",
+        "same:1",
+    ]
 
 
 def test_a_runner_shows_no_files_of_its_last_workspace(shell, server):
@@ -206,7 +217,9 @@ def test_a_spent_budget_refuses_commands(shell):
 def test_a_token_serves_one_runner_and_one_command(backend, workspace):
     def call(token, operation, runner="first", **arguments):
         body = orjson.dumps({"operation": operation, "runner": runner, "arguments": arguments}).decode()
-        return control.handle(backend, {"headers": {"authorization": f"Bearer {token}"}, "body": body})["statusCode"]
+        return control.handle(backend, {"headers": {"authorization": f"Bearer {token}"}, "body": body})[
+            "statusCode"
+        ]
 
     class Runner:
         def send(self, name, event, tenant):
@@ -229,3 +242,9 @@ def test_python_makes_korean_charts_and_documents(shell):
     assert result.files == ["매출.docx", "매출.pdf", "매출.png", "매출.xlsx"]
     with zipfile.ZipFile(io.BytesIO(shell.files.read("매출.docx"))) as document:
         assert "보고서" in document.read("word/document.xml").decode()
+
+
+def test_workflow_steps_have_the_same_python(mcp):
+    script = "from matplotlib import font_manager as f; print(f.findfont(f.FontProperties()))"
+    run = mcp.run("chart", f"steps: [{{id: font, run: \"python -c '{script}'\"}}]")
+    assert mcp.stdout(run, "font").endswith("NanumGothic.ttf")

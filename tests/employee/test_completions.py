@@ -94,13 +94,22 @@ def test_whole_replies_of_other_dialects(mcp, keyed, provider, reply, path, head
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            seen.append((self.path, self.headers[header], b"hello" in self.rfile.read(int(self.headers["Content-Length"]))))
+            seen.append(
+                (
+                    self.path,
+                    self.headers[header],
+                    b"hello" in self.rfile.read(int(self.headers["Content-Length"])),
+                )
+            )
             self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(reply).encode())
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as listener:
         threading.Thread(target=listener.handle_request, daemon=True).start()
         options = {"provider": provider, "model": "m", "api_key_name": "MY_KEY", "prompt": "hello"}
-        assert ask(mcp, options | {"base_url": f"http://127.0.0.1:{listener.server_port}"}, **keyed) == ("네", "")
+        assert ask(mcp, options | {"base_url": f"http://127.0.0.1:{listener.server_port}"}, **keyed) == (
+            "네",
+            "",
+        )
     assert seen == [(path, KEY, True)]
 
 
@@ -127,5 +136,7 @@ def test_an_incomplete_provider_names_what_it_lacks(mcp, options, error):
     ],
 )
 def test_validation_refuses_what_would_not_run(mcp, options, root, error):
-    preview = mcp.call("dagu_change", mode="preview", name="ask", spec=spec({"prompt": "hi", **options}, **root))
+    preview = mcp.call(
+        "dagu_change", mode="preview", name="ask", spec=spec({"prompt": "hi", **options}, **root)
+    )
     assert error in json.dumps(preview["errors"])

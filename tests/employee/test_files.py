@@ -1,5 +1,6 @@
 """The employee's lasting files."""
 
+import time
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
@@ -8,11 +9,14 @@ import pytest
 import urllib3
 
 from shiftdesk.access import workspaces
+from shiftdesk.aws.table import Key
+from shiftdesk.backend import Backend
 from shiftdesk.clock import HOUR, MINUTE
 from shiftdesk.employee import head
 from shiftdesk.employee.files import Files
 from shiftdesk.errors import InvalidInput, NotFound
 from shiftdesk.runs import tick, worker
+from tests.runs.client import eventually
 
 
 @pytest.fixture
@@ -45,7 +49,9 @@ def test_an_edit_needs_one_match_and_keeps_line_endings(files):
     assert files.read("a.txt").decode() == "\ufeff1\r\n2\r\n둘\r\n"
 
 
-@pytest.mark.parametrize("path", ["", "/etc/passwd", "../x", "a/../../x", "a//b", "a\0b", "x" * 300, "\ud800"])
+@pytest.mark.parametrize(
+    "path", ["", "/etc/passwd", "../x", "a/../../x", "a//b", "a\0b", "x" * 300, "\ud800"]
+)
 def test_no_path_leaves_the_files(files, path):
     for attempt in (files.read, files.link, files.remove, lambda path: files.write(path, b"x")):
         with pytest.raises(InvalidInput):
@@ -60,9 +66,16 @@ def test_workspaces_share_no_files(backend, files):
 
 def test_a_link_saves_the_file_under_its_korean_name(server, mcp):
     files = Files(server.backend, mcp.workspace.id)
-    assert files.write(unicodedata.normalize("NFD", "보고/매출.csv"), "품목\n".encode()).path == "보고/매출.csv"
+    assert (
+        files.write(unicodedata.normalize("NFD", "보고/매출.csv"), "품목\n".encode()).path == "보고/매출.csv"
+    )
     link = files.link("보고/매출.csv", inline=True)
-    assert (link["name"], link["size"], link["mime_type"], link["text"]) == ("매출.csv", 7, "text/csv", "품목\n")
+    assert (link["name"], link["size"], link["mime_type"], link["text"]) == (
+        "매출.csv",
+        7,
+        "text/csv",
+        "품목\n",
+    )
     reply = urllib3.request("GET", link["url"])
     assert reply.data.decode() == "품목\n"
     assert unquote(reply.headers["Content-Disposition"]) == "attachment; filename*=UTF-8''매출.csv"
@@ -86,8 +99,9 @@ def pass_hours(backend, clock, hours):
         clock.advance(HOUR)
         tick.handle(backend, {})
         received = backend.clients.call("sqs", "receive_message", QueueUrl=backend.settings.runs_queue)
-        records = [{"messageId": each["MessageId"], "body": each["Body"]} for each in received.get("Messages", [])]
-        assert not worker.handle(backend, {"Records": records})["batchItemFailures"]
+        for message in received.get("Messages", []):
+            record = {"messageId": message["MessageId"], "body": message["Body"], "eventSource": "aws:sqs"}
+            assert not worker.handle(backend, {"Records": [record]})["batchItemFailures"]
 
 
 def stored(backend):
@@ -118,3 +132,14 @@ def test_a_sweep_spares_what_a_link_or_a_later_write_needs(backend, clock, files
     pass_hours(backend, clock, 4)
     assert b"linked" not in stored(backend)
     assert files.read("a.txt") == b"again"
+
+
+def test_the_worker_is_granted_a_sweep(server, mcp):
+    past = Backend(server.backend.settings, server.backend.clients, clock=lambda: time.time() - 9 * HOUR)
+    files, key = Files(past, mcp.workspace.id), Key(f"files#{mcp.workspace.id}", "head")
+    for text in (b"old", b"new"):
+        files.write("a.txt", text)
+    past.table.update(key, "SET #marked = #manifest, #marked_at = :then", then=time.time() - HOUR)
+    past.runs_queue.send(mcp.workspace.id, {"sweep": mcp.workspace.id})
+    eventually(lambda: len(list(past.bucket.objects(f"files/{mcp.workspace.id}/"))) == 2)
+    assert files.read("a.txt") == b"new"

@@ -92,7 +92,12 @@ def test_a_link_is_bounded_in_files_and_time(backend, workspace, clock):
 
 @pytest.mark.parametrize(
     ("name", "safe"),
-    [("../../.bashrc", "bashrc"), ("-rf $(x);'.txt", "rf _(x)__.txt"), ("..", "file"), ("हिंदी.txt", "हिंदी.txt")],
+    [
+        ("../../.bashrc", "bashrc"),
+        ("-rf $(x);'.txt", "rf _(x)__.txt"),
+        ("..", "file"),
+        ("हिंदी.txt", "हिंदी.txt"),
+    ],
 )
 def test_names_are_made_safe(name, safe):
     assert uploads.safe_name(name) == safe

@@ -1,12 +1,10 @@
 """Control's side of a command: all that its runner can ask for, about that one command and the files."""
 
 import hmac
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from shiftdesk.access import usage
 from shiftdesk.aws.table import ConditionFailed, Key, Row
 from shiftdesk.backend import Backend
 from shiftdesk.employee import commands
@@ -104,9 +102,7 @@ class _Command:
             changed[:_LISTED_FILES],
             " ".join(filter(None, notes)),
         )
-        if commands.settle(self._backend, self._key, result):
-            seconds = math.ceil(self._backend.clock() - self._row["began"])
-            usage.add(self._backend, self._workspace_id, "runner_seconds", seconds)
+        commands.settle(self._backend, self._key, result)
         return _snapshot(own)
 
     def _lease(self, runner: str) -> Row:

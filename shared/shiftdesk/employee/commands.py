@@ -1,10 +1,12 @@
 """The employee's shell commands. Each runs once, in a runner, on a copy of the employee's files.
 
 A command's row holds its token's digest, a lease that its runner renews through control, and at last its
-result. Whoever writes the result gives back the command's place among the workspace's legs.
+result. Whoever writes the result gives back the command's place among the workspace's legs, and counts
+its seconds.
 """
 
 import hashlib
+import math
 import secrets
 import time
 from collections.abc import Callable
@@ -109,7 +111,7 @@ def cancel(backend: Backend, workspace_id: str, command_id: str) -> None:
 def settle(backend: Backend, key: Key, result: Result, where: str = "", **values: object) -> bool:
     """Record the result. False when there is one already, or `where` does not hold."""
     try:
-        backend.table.update(
+        row = backend.table.update(
             key,
             "SET #result = :result, #ttl = :ttl",
             where=" AND ".join(filter(None, [_UNSETTLED, where])),
@@ -120,6 +122,9 @@ def settle(backend: Backend, key: Key, result: Result, where: str = "", **values
     except ConditionFailed:
         return False
     capacity.give_back(backend, workspace_of(key), _holder(key))
+    if "runner" in row:
+        seconds = math.ceil(min(backend.clock(), row["until"]) - row["began"])
+        usage.add(backend, workspace_of(key), "runner_seconds", seconds)
     return True
 
 

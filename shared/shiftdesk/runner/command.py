@@ -34,12 +34,11 @@ def run_command(event: dict[str, Any], tools: Tools) -> dict[str, Any]:
         report: dict[str, Any] = {"status": "lost"}
         try:
             _desk.open(tools.scratch_root, event["workspace"])
-            _restore(link)
-            try:
-                report = _execute(event, link, tools)
-                _save(link, report)
-            finally:
-                _desk.tidy()
+            with _heeding(link) as cancel:
+                _restore(link)
+                report = _execute(event, cancel, tools)
+            _save(link, report)
+            _desk.tidy()
         except (ShiftdeskError, OSError) as error:
             _desk.clear()
             undone = "It did not run" if report["status"] == "lost" else "Its changes to files were not kept"
@@ -56,7 +55,7 @@ def _restore(link: Link) -> None:
     _desk.snapshot = claim["snapshot"]
 
 
-def _execute(event: dict[str, Any], link: Link, tools: Tools) -> dict[str, Any]:
+def _execute(event: dict[str, Any], cancel: Cancel, tools: Tools) -> dict[str, Any]:
     script, log = _desk.home / "command.sh", _desk.home / "output"
     script.write_text(event["script"], "utf-8")
     variables = {"LANG": "C.UTF-8"} | host.variables(_desk.home)
@@ -72,9 +71,8 @@ def _execute(event: dict[str, Any], link: Link, tools: Tools) -> dict[str, Any]:
         sink = output.write
         report: dict[str, Any] = {"status": "exited", "exit_code": 0}
         try:
-            with _heeding(link) as cancel:
-                watch = Supervision(sink, sink, cancel, seconds, time.monotonic() + seconds)
-                run_process(["bash", str(script)], environment, _desk.files, watch)
+            watch = Supervision(sink, sink, cancel, seconds, time.monotonic() + seconds)
+            run_process(["bash", str(script)], environment, _desk.files, watch)
         except (TimedOut, Stopped) as end:
             report = {"status": "timed_out" if isinstance(end, TimedOut) else "cancelled"}
         except Exited as end:

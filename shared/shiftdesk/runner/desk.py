@@ -11,6 +11,11 @@ from shiftdesk.runner import scratch
 
 
 class Desk:
+    files: Path
+    folder: Folder
+    home: Path
+    """An empty directory for one command, outside the files."""
+
     def __init__(self) -> None:
         self._held = ExitStack()
         self._workspace_id = ""
@@ -21,12 +26,12 @@ class Desk:
         """Keep what is here if it is this workspace's and intact. Otherwise begin with nothing."""
         if workspace_id != self._workspace_id or not self._is_intact():
             self.clear()
-            self.directory = self._held.enter_context(scratch.directory(root, f"desk-{token_hex(4)}"))
-            self.files = self.directory / "files"
+            directory = self._held.enter_context(scratch.directory(root, f"desk-{token_hex(4)}"))
+            self.files = directory / "files"
             self.files.mkdir()
             self.folder = Folder(self.files)
             self._workspace_id = workspace_id
-        self.home = self.directory / f"home-{token_hex(4)}"
+        self.home = self.files.parent / f"home-{token_hex(4)}"
         self.home.mkdir()
 
     def tidy(self) -> None:
@@ -38,6 +43,6 @@ class Desk:
 
     def _is_intact(self) -> bool:
         try:
-            return self.files.is_dir() and self.folder.is_unchanged()
+            return self.files.is_dir() and not self.files.is_symlink() and self.folder.is_unchanged()
         except ShiftdeskError:
             return False

@@ -92,3 +92,9 @@ def test_a_step_can_do_nothing_with_its_runners_role(deployed):
     ]
     results = iam.simulate_principal_policy(PolicySourceArn=role, ActionNames=actions)["EvaluationResults"]
     assert [result["EvalDecision"] for result in results] == ["explicitDeny"] * len(actions)
+
+
+@pytest.mark.parametrize("name", functions())
+def test_a_built_function_and_its_layers_fit_lambda(build, name):
+    folders = map(build.joinpath, python_path(build, name).split(os.pathsep))
+    assert sum(file.stat().st_size for folder in folders for file in folder.rglob("*")) < 250 * 2**20
