@@ -72,8 +72,8 @@ def test_run_keeps_its_form(fields, run):
         ("type: archive, command: list, with: {source: s}", "action: archive.list, with: {source: s}"),
         ("type: log, with: {message: m}", "action: log.write, with: {message: m}"),
         (
-            "type: chat, llm: {model: m}, messages: []",
-            "action: chat.completion, with: {model: m, messages: []}",
+            "type: chat, llm: {model: m}, messages: [{content: a}]",
+            "action: chat.completion, with: {model: m, messages: [{content: a}]}",
         ),
         (
             "type: sftp, with: {direction: download, source: s, destination: d}",
