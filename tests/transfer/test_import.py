@@ -34,7 +34,14 @@ def pages(move):
     ],
 )
 def test_each_layout_is_understood_and_given_back(move, tmp_path, workflow, page, path):
-    move.bring({workflow: "\ufeff" + JOB.replace("\n", "\r\n"), page: "\ufeff# 제목\r\n", "empty": ""})
+    move.bring(
+        {
+            workflow: "\ufeff" + JOB.replace("\n", "\r\n"),
+            page: "\ufeff# 제목\r\n",
+            "empty": "",
+            "base.yaml": "",
+        }
+    )
     assert (list(move.editor.entries()), pages(move)) == (["job"], {path: "\ufeff# 제목\r\n"})
     move.export(tmp_path / "out")
     assert tree(tmp_path / "out") == tree(move.root)

@@ -54,7 +54,7 @@ def _items(backend: Backend, workspace: Workspace, known: layout.Layout) -> Iter
     """Each item, with its place among those of its kind."""
     editor, sources = BulkEditor(backend, workspace), Sources(backend, workspace)
     index = Store(backend, workspace).index()
-    if text := editor.base():
+    if (text := editor.base()) or layout.key("base", "base") in known.origins:
         yield _Item("base", "base", "base.yaml", base.as_given(text).encode()), 1, 1
     total = len(sources.listing())
     for done, (path, file) in enumerate(sources.contents(), 1):

@@ -30,8 +30,8 @@ from shiftdesk.workflows.store import Store
 _BATCH_BYTES = 32 * MB
 _LISTED = 8
 _CREDENTIALS = (
-    "It may hold credentials. Every run of the workspace can read it, and its values are not masked in "
-    "logs; the employee's tools and MCP clients cannot open it. `shiftdesk secret set` is safer."
+    "It may hold credentials. Every run gets a copy, so whoever may write a workflow here can read it, and "
+    "logs do not mask its values. Prefer `shiftdesk secret set`."
 )
 
 
@@ -134,7 +134,10 @@ class _Import:
                 stored = old.revision.version if old else None
                 self._ledger.judge(file, layout.version_of(spec.encode()), stored)
                 if line.is_written and plan.schedules and not (old and old.schedules):
-                    line.notes.append(f"Its schedule is suspended until `shiftdesk workflow resume {name}`.")
+                    line.notes.append(
+                        f"Its schedule is suspended until `shiftdesk workflow resume {name}`. "
+                        f"The workspace's time zone is {self._workspace.timezone}."
+                    )
                 found = mentions.of(plan)
                 home = found.home(file.directory, self._folder.files)
                 workflows.append(_Workflow(file, Arrival(name, spec, plan, home), found))
