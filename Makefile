@@ -11,7 +11,7 @@ SAM_VERSION := 1.170.0
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: install dev test lint check bench conformance test-deploy
+.PHONY: install dev test lint check bench conformance test-model test-deploy
 
 install: .venv/installed
 
@@ -35,6 +35,11 @@ bench: install
 # Other people's MCP clients against a local server. It needs Node.js 22.
 conformance: install
 	$(BIN)/pytest tests/clients $(ARGS)
+
+# A chat with a real model, as in: OLLAMA_BASE_URL=http://localhost:11434/v1 make test-model MODEL=ollama:qwen3
+test-model: install
+	@test -n "$(MODEL)" || { echo "Name a model with MODEL=<provider>:<model>"; exit 1; }
+	REAL_MODEL=$(MODEL) $(BIN)/pytest tests/employee/test_real_model.py -s $(ARGS)
 
 # Builds with SAM and deploys into an emulator. It needs python3.13, Lambda's runtime, on PATH.
 test-deploy: install $(SAM) $(MINISTACK)

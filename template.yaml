@@ -17,6 +17,12 @@ Parameters:
     Description: >-
       Gives each workspace's steps execution environments of their own. Turn it off only in a Region
       that lacks it; the stack then holds one workspace. It cannot be changed later.
+  Model:
+    Type: String
+    Default: ""
+    Description: >-
+      The employee's model, such as bedrock:global.anthropic.claude-sonnet-4-5-20250929-v1:0. Other providers
+      read their keys from SSM (docs/employee.md). Empty leaves the employee off unless its workspace names one.
   PublicUrl:
     Type: String
     Default: ""
@@ -70,6 +76,7 @@ Globals:
         SHIFTDESK_TURNS_QUEUE: !Ref TurnsQueue
         SHIFTDESK_STREAMING: !Ref Streaming
         SHIFTDESK_TENANT_ISOLATION: !Ref TenantIsolation
+        SHIFTDESK_MODEL: !Ref Model
         SHIFTDESK_PUBLIC_URL: !Ref PublicUrl
         SHIFTDESK_ALLOWED_ORIGINS: !Ref AllowedOrigins
 
@@ -166,6 +173,11 @@ Resources:
     Properties: {ContentUri: layers/, CompatibleRuntimes: [python3.13], RetentionPolicy: Delete}
     Metadata: {BuildMethod: makefile, ContextPath: layers, WorkingDirectory: .}
 
+  AgentLayer:
+    Type: AWS::Serverless::LayerVersion
+    Properties: {ContentUri: layers/, CompatibleRuntimes: [python3.13], RetentionPolicy: Delete}
+    Metadata: {BuildMethod: makefile, ContextPath: layers, WorkingDirectory: .}
+
   WebLayer:
     Type: AWS::Serverless::LayerVersion
     Properties: {ContentUri: layers/, CompatibleRuntimes: [python3.13], RetentionPolicy: Delete}
@@ -234,7 +246,7 @@ Resources:
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["run#*", "queue#*", "mcp#*"]
+                dynamodb:LeadingKeys: ["run#*", "queue#*", "session#*", "mcp#*"]
 
   ReadWorkflows:
     Type: AWS::IAM::ManagedPolicy
@@ -330,6 +342,46 @@ Resources:
             Action: [s3:PutObject, s3:DeleteObject]
             Resource: [!Sub "${Bucket.Arn}/runs/*"]
           - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt RunsQueue.Arn}
+
+  ReadSessions:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:Query]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["session#*"]
+          - Effect: Allow
+            Action: [s3:GetObject]
+            Resource: [!Sub "${Bucket.Arn}/sessions/*"]
+
+  # Reading sessions, and sending, taking and cancelling their turns.
+  Converse:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:UpdateItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["session#*", "sessions#*", "turns#*"]
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:UpdateItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["workspace#*", "command#*"]
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject]
+            Resource: [!Sub "${Bucket.Arn}/sessions/*"]
+          - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt TurnsQueue.Arn}
 
   ReadFiles:
     Type: AWS::IAM::ManagedPolicy
@@ -444,7 +496,7 @@ Resources:
                 !GetAtt ResourcesSubscribe.Arn, !GetAtt ResourcesUnsubscribe.Arn,
                 !GetAtt SubscriptionsListen.Arn, !GetAtt PromptsList.Arn, !GetAtt PromptsGet.Arn,
                 !GetAtt CompletionComplete.Arn, !GetAtt SessionStream.Arn, !GetAtt SessionDelete.Arn,
-                !GetAtt Other.Arn
+                !GetAtt TasksGet.Arn, !GetAtt TasksUpdate.Arn, !GetAtt TasksCancel.Arn, !GetAtt Other.Arn
               ]
 
   FrontPermission:
@@ -503,7 +555,7 @@ Resources:
       FunctionName: !Sub ${AWS::StackName}-tools-call
       Handler: tools_call.handler
       Layers: [!Ref WorkflowLayer]
-      Policies: [!Ref Admit, !Ref ReadWorkflows, !Ref ReadRuns, !Ref ReadWiki, !Ref Author, !Ref ChangeRuns]
+      Policies: [!Ref Admit, !Ref ReadWorkflows, !Ref ReadRuns, !Ref ReadWiki, !Ref Author, !Ref ChangeRuns, !Ref Converse, !Ref ReadFiles]
       Events:
         Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/tools/call}}
         Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/tools/call"}}
@@ -534,7 +586,7 @@ Resources:
       FunctionName: !Sub ${AWS::StackName}-resources-read
       Handler: resources_read.handler
       Layers: [!Ref WorkflowLayer]
-      Policies: [!Ref Admit, !Ref ReadWorkflows, !Ref ReadRuns, !Ref ReadWiki]
+      Policies: [!Ref Admit, !Ref ReadWorkflows, !Ref ReadRuns, !Ref ReadWiki, !Ref ReadSessions]
       Events:
         Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/resources/read}}
         Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/resources/read"}}
@@ -564,7 +616,7 @@ Resources:
     Properties:
       FunctionName: !Sub ${AWS::StackName}-subscriptions-listen
       Handler: subscriptions_listen.handler
-      Policies: [!Ref Admit, !Ref Watch]
+      Policies: [!Ref Admit, !Ref Watch, !Ref ReadSessions, !Ref ReadFiles]
       Events:
         Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/subscriptions/listen}}
         Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/subscriptions/listen"}}
@@ -599,6 +651,36 @@ Resources:
       Events:
         Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/completion/complete}}
         Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/completion/complete"}}
+
+  TasksGet:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-tasks-get
+      Handler: tasks_get.handler
+      Policies: [!Ref Admit, !Ref ReadSessions, !Ref ReadFiles]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/tasks/get}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/tasks/get"}}
+
+  TasksUpdate:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-tasks-update
+      Handler: tasks_update.handler
+      Policies: [!Ref Admit, !Ref Converse]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/tasks/update}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/tasks/update"}}
+
+  TasksCancel:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-tasks-cancel
+      Handler: tasks_cancel.handler
+      Policies: [!Ref Admit, !Ref Converse, !Ref ChangeRuns]
+      Events:
+        Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/tasks/cancel}}
+        Workspace: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: "/api/v1/workspaces/{workspaceId}/mcp/tasks/cancel"}}
 
   # GET, DELETE, and whatever is no known method. Only the front invokes these.
 
@@ -734,6 +816,49 @@ Resources:
               # Lambda decrypts a function's variables with its role as it starts the function.
               - {Effect: Deny, NotAction: kms:Decrypt, Resource: "*"}
 
+  Agent:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-agent
+      Handler: agent.handler
+      Timeout: 900
+      # A long turn hands over to itself through its queue. It ends after 50 model calls.
+      RecursiveLoop: Allow
+      Layers: [!Ref WorkflowLayer, !Ref AgentLayer]
+      Environment:
+        Variables: {SHIFTDESK_CONTROL_URL: !GetAtt ControlUrl.FunctionUrl}
+      Policies:
+        - !Ref Converse
+        - !Ref ReadWorkflows
+        - !Ref ReadRuns
+        - !Ref ReadWiki
+        - !Ref ReadFiles
+        - !Ref Author
+        - !Ref ChangeRuns
+        - !Ref UseShell
+        - Statement:
+            - {Effect: Allow, Action: lambda:InvokeFunction, Resource: !GetAtt Runner.Arn}
+            - Effect: Allow
+              Action: [bedrock:InvokeModel, bedrock:InvokeModelWithResponseStream]
+              # An inference profile passes a request on to its model in any Region.
+              Resource:
+                - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
+                - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:*inference-profile/*
+            - Effect: Allow
+              Action: [dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["usage#*"]
+            # The providers' keys, and none of the workspaces' secrets.
+            - Effect: Allow
+              Action: ssm:GetParameters
+              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/model/*
+      Events:
+        Turns:
+          Type: SQS
+          Properties: {Queue: !GetAtt TurnsQueue.Arn, BatchSize: 1, FunctionResponseTypes: [ReportBatchItemFailures]}
+
   Tick:
     Type: AWS::Serverless::Function
     Properties:
@@ -745,7 +870,7 @@ Resources:
       Policies:
         - Statement:
             - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/due"}
-            - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt RunsQueue.Arn}
+            - {Effect: Allow, Action: sqs:SendMessage, Resource: [!GetAtt RunsQueue.Arn, !GetAtt TurnsQueue.Arn]}
       Events:
         Minute:
           Type: ScheduleV2

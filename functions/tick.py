@@ -1,4 +1,4 @@
 from shiftdesk.entry import entry_point
-from shiftdesk.runs.tick import handle
+from shiftdesk.tick import handle
 
 handler = entry_point(handle)

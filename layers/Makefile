@@ -1,7 +1,7 @@
 # `sam build` runs these from the project's root. Versions come from requirements.txt.
 
 TARGET = $(ARTIFACTS_DIR)/python
-SERVICES = dynamodb lambda s3 sqs ssm
+SERVICES = bedrock-runtime dynamodb lambda s3 sqs ssm
 
 # Lambda's wheels, whatever this machine is.
 INSTALL = python3.13 -m pip install --quiet --disable-pip-version-check --no-compile --target "$(TARGET)" \
@@ -19,6 +19,12 @@ build-CoreLayer:
 
 build-WorkflowLayer:
 	$(INSTALL) cronsim google-re2 gotpl jq jsonschema markdown-it-py pydantic pyyaml tzdata
+	$(COMPILE)
+
+# CoreLayer has botocore, and WorkflowLayer pydantic.
+build-AgentLayer:
+	$(INSTALL) "pydantic-ai-slim[anthropic,bedrock,openai]"
+	cd "$(TARGET)" && rm -r botocore pydantic pydantic_core
 	$(COMPILE)
 
 build-WebLayer:

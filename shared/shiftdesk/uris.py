@@ -2,6 +2,8 @@
 
 from urllib.parse import quote
 
+SESSIONS = "shiftdesk://sessions/"
+
 
 def segment(value: object) -> str:
     return quote(str(value), safe="$&+=:@")
@@ -27,4 +29,4 @@ def step(run_uri: str, name: str) -> str:
 
 
 def session(session_id: str) -> str:
-    return f"shiftdesk://sessions/{segment(session_id)}"
+    return SESSIONS + segment(session_id)

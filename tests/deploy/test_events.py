@@ -26,7 +26,9 @@ def answer(server, mcp):
     return lambda name: import_module(MODULES[name]).handle(server.backend, fixture(name, mcp))
 
 
-@pytest.mark.parametrize("name", [name for name, module in MODULES.items() if ".methods." in module])
+@pytest.mark.parametrize(
+    "name", [name for name, module in MODULES.items() if ".methods." in module and "tasks" not in name]
+)
 def test_a_methods_fixture_succeeds(answer, name):
     reply = answer(name)
     assert reply["statusCode"] in (200, 202, 204), reply
@@ -34,9 +36,15 @@ def test_a_methods_fixture_succeeds(answer, name):
     assert '"isError":true' not in reply["body"]
 
 
+@pytest.mark.parametrize("name", ["tasks-get", "tasks-update", "tasks-cancel"])
+def test_a_task_fixture_gets_as_far_as_looking_for_its_task(answer, name):
+    assert "Unknown task" in answer(name)["body"]
+
+
 def test_the_background_fixtures_are_understood(answer, mcp):
     assert answer("worker") == {"batchItemFailures": []}
-    assert answer("tick").keys() == {"schedules", "runs"}
+    assert answer("agent") == {"batchItemFailures": []}
+    assert answer("tick").keys() == {"schedules", "runs", "turns"}
     # Only the worker makes a token that control accepts.
     assert answer("control")["statusCode"] == 401
     assert codec.build(Run, fixture("runner", mcp)["run"]).name == "hello"

@@ -60,9 +60,10 @@ def test_every_listed_resource_and_template_reads_both_ways(server, filled, vers
     listed = [(each["uri"], each) for each in mcp.result("resources/list")["resources"]]
     templates = mcp.result("resources/templates/list")["resourceTemplates"]
     listed += [
-        (re.sub("{(.+?)}", lambda m: filled.values[m[1]], each["uriTemplate"]), each) for each in templates
+        (re.sub("{(.+?)}", lambda m: filled.values.get(m[1], ""), each["uriTemplate"]), each)
+        for each in templates
     ]
-    assert len(templates) == 17
+    assert len(templates) == 18
 
     for uri, entry in (pair for pair in listed if pair[0].startswith("dagu://")):
         (content,) = mcp.result("resources/read", {"uri": uri})["contents"]

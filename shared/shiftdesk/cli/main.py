@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from shiftdesk import __version__
-from shiftdesk.cli import audit, keys, runs, secrets, serve, transfer, workflows, workspaces
+from shiftdesk.cli import audit, chat, keys, runs, secrets, serve, transfer, workflows, workspaces
 from shiftdesk.errors import ShiftdeskError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -18,6 +18,7 @@ app.add_typer(secrets.app, name="secret")
 app.add_typer(workflows.app, name="workflow")
 app.command("import")(transfer.import_)
 app.command()(transfer.export)
+app.command()(chat.chat)
 app.command()(runs.validate)
 app.command()(runs.run)
 app.add_typer(runs.queue_app, name="queue")

@@ -1,15 +1,17 @@
 """`shiftdesk workspace`."""
 
+from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
 
-from shiftdesk.access import audit, lifecycle, quota, workspaces
+from shiftdesk.access import audit, lifecycle, quota, usage, workspaces
 from shiftdesk.access.actor import OPERATOR
 from shiftdesk.access.tiers import TIERS
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.backend import Backend
 from shiftdesk.cli.command import Shown, command, listing
+from shiftdesk.employee import profile
 from shiftdesk.errors import InvalidInput
 
 app = typer.Typer(help="Create and manage workspaces.", no_args_is_help=True)
@@ -47,19 +49,39 @@ def set_(
     name: Name,
     quota: Annotated[int | None, typer.Option(min=0, max=10**15, help="Tool calls a calendar month.")] = None,
     tier: Annotated[str | None, typer.Option(help=f"One of {', '.join(TIERS)}.")] = None,
+    token_budget: Annotated[
+        int | None, typer.Option(min=0, max=10**15, help="Model tokens a month, in place of the tier's.")
+    ] = None,
+    employee_name: Annotated[str | None, typer.Option(help="What the employee is called.")] = None,
+    role: Annotated[str | None, typer.Option(help="Its job, in a sentence.")] = None,
+    instructions: Annotated[str | None, typer.Option(help="What it keeps to in every conversation.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="<provider>:<model>. An empty text restores the server's model.")
+    ] = None,
+    act_unasked: Annotated[
+        bool | None,
+        typer.Option(
+            "--act-unasked/--ask-first", help="Whether it runs commands and changes workflows unasked."
+        ),
+    ] = None,
 ) -> Shown:
     """Change a workspace's limits and settings."""
     workspace = workspaces.named(backend, name)
     if tier not in (None, *TIERS):
         raise InvalidInput(f"{tier!r} is not a tier. Choose from {', '.join(TIERS)}.")
-    changes = {
-        setting: value for setting, value in {"quota": quota, "tier": tier}.items() if value is not None
-    }
-    if not changes:
+    limits = _given(quota=quota, tier=tier, **{usage.override("model_tokens"): token_budget})
+    employee = _given(
+        name=employee_name, role=role, instructions=instructions, model=model, act_unasked=act_unasked
+    )
+    if not (limits or employee):
         raise InvalidInput("Nothing to change. `shiftdesk workspace set --help` lists the settings.")
-    workspace = workspaces.update(backend, workspace.id, **changes)
-    audit.record(backend, workspace.id, OPERATOR, "workspace_update", settings=", ".join(changes))
-    return _shown(backend, workspace, f"Changed {', '.join(changes)} of {name}.")
+    if employee:
+        profile.update(backend, OPERATOR, workspace.id, **employee)
+    if limits:
+        workspaces.update(backend, workspace.id, **limits)
+        audit.record(backend, workspace.id, OPERATOR, "workspace_update", settings=", ".join(limits))
+    changed = ", ".join([*limits, *employee])
+    return _shown(backend, workspaces.get(backend, workspace.id), f"Changed {changed} of {name}.")
 
 
 @app.command()
@@ -78,8 +100,12 @@ def revive(backend: Backend, name: Name) -> Shown:
     return _shown(backend, workspace, f"The employee of {name} is back.")
 
 
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def _shown(backend: Backend, workspace: Workspace, text: str) -> Shown:
-    return Shown(_describe(backend, workspace), text)
+    return Shown(_describe(backend, workspace) | {"employee": asdict(profile.get(backend, workspace))}, text)
 
 
 def _describe(backend: Backend, workspace: Workspace) -> dict[str, Any]:
@@ -91,4 +117,6 @@ def _describe(backend: Backend, workspace: Workspace) -> dict[str, Any]:
         "tier": workspace.row["tier"],
         "quota": workspace.row["quota"],
         "calls": quota.used(workspace, now),
+        "token_budget": usage.budget(workspace, "model_tokens"),
+        "tokens": usage.used(workspace, "model_tokens", now),
     }

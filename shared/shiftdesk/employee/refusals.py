@@ -26,6 +26,13 @@ class NoModel(Conflict):
         )
 
 
+class Asleep(Unavailable):
+    code = "resource_unavailable"
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The employee is waking up or temporarily unavailable. {cause}")
+
+
 class NothingPending(Conflict):
     code = "nothing_pending"
 
@@ -41,7 +48,3 @@ def busy(reason: str) -> RetryLater:
 
 def mid_turn(session_id: str) -> RetryLater:
     return busy(f"A session runs one turn at a time, and {session_id} is still running: wait, or cancel it.")
-
-
-def unavailable(cause: str) -> Unavailable:
-    return Unavailable(f"The employee is waking up or temporarily unavailable. {cause}")

@@ -66,6 +66,8 @@ class Session:
     """What this turn has made."""
     command: str = ""
     """The shell command that may be running."""
+    base_url: str = ""
+    """Where the last message reached the server, for links that the employee hands out."""
     input_tokens: int = 0
     output_tokens: int = 0
     model_calls: int = 0

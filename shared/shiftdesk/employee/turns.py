@@ -13,7 +13,7 @@ from shiftdesk.access import audit, lifecycle, usage
 from shiftdesk.access.actor import Actor
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.backend import Backend
-from shiftdesk.employee import directory, refusals, sessions
+from shiftdesk.employee import directory, refusals, reminders, sessions
 from shiftdesk.employee.profile import model_of
 from shiftdesk.employee.sessions import Entry, Json, Session, Status, Superseded
 from shiftdesk.errors import Conflict, Forbidden, InvalidInput, TooLarge, Unavailable
@@ -51,12 +51,13 @@ def send(
     files: Sequence[str] = (),
     untrusted: bool = False,
     payload: str = "",
+    base_url: str = "",
 ) -> Sent:
     """Begin a turn in `session_id`; else, unless `new`, in the actor's latest session with `caller_id`;
     else in a new one. A call that waits for a decision is dropped.
 
     `files` are paths among the workspace's files. The model is shown `payload` as data from outside, and
-    with `untrusted` the text too.
+    with `untrusted` the text too. `base_url` is the server's address as the request knows it.
     """
     message = _message(text, payload, untrusted, files, response_schema)
     for field, name in (("caller_id", caller_id), ("idempotency_key", idempotency_key)):
@@ -70,10 +71,10 @@ def send(
             session = _addressed(backend, workspace, actor, session_id, caller_id, request)
             if request in session.requests:
                 return _repeated(session, session.requests[request], message)
-            _check_ready(backend, workspace)
+            _check_ready(backend, workspace, actor)
             if session.stamp and session.active:
                 raise refusals.mid_turn(session.id)
-            following = replace(session, turn=session.turn + 1, files=())
+            following = replace(session, turn=session.turn + 1, files=(), base_url=base_url)
             if request:
                 begun = (following.turn, session.last_event, _digest(message))
                 recent = [*session.requests.items(), (request, begun)]
@@ -84,6 +85,7 @@ def send(
         if caller_id:
             directory.remember(backend, session, actor.id, caller_id)
     _wake_agent(backend, session)
+    _audit(backend, actor, "employee_message", session)
     return Sent(session, session.turn, session.last_event)
 
 
@@ -111,7 +113,7 @@ def decide(
             )
         while True:
             session = sessions.get(backend, workspace.id, session_id)
-            _check_ready(backend, workspace)
+            _check_ready(backend, workspace, actor)
             # Should this go round again, the decision must not fall on a later call.
             pending_id = pending_id or session.pending_id
             if session.status != "input_required" or pending_id != session.pending_id:
@@ -133,6 +135,10 @@ def cancel(
         session = sessions.get(backend, workspace_id, session_id)
         if turn not in (None, session.turn) or not (session.active or session.status == "input_required"):
             return session
+        if session.command:
+            from shiftdesk.employee import commands
+
+            commands.cancel(backend, workspace_id, session.command)
         with suppress(Superseded):
             cancelled = settle(backend, session, "cancelled")
             break
@@ -158,10 +164,6 @@ def settle(
     return sessions.save(
         backend, settled, *entries, Entry("error" if status == "failed" else "done", closing)
     )
-
-
-def remind(backend: Backend, workspace_id: str, session_id: str) -> None:
-    backend.turns_queue.send(workspace_id, {"workspace": workspace_id, "session": session_id})
 
 
 def _message(text: str, payload: str, untrusted: bool, files: Sequence[str], schema: Json | None) -> Json:
@@ -222,12 +224,13 @@ def _repeated(session: Session, earlier: tuple[int, int, str], message: Json) ->
     return Sent(session, turn, after, repeated=True)
 
 
-def _check_ready(backend: Backend, workspace: Workspace) -> None:
+def _check_ready(backend: Backend, workspace: Workspace, actor: Actor) -> None:
     now = backend.clock()
     state = lifecycle.state(workspace, now)
     if state == "archived":
         raise refusals.OnLeave(workspace.name)
-    if not model_of(backend, workspace):
+    # The operator's shell need not have the server's settings. For them the agent reports a missing model.
+    if actor.kind != "operator" and not model_of(backend, workspace):
         raise refusals.NoModel(workspace.name)
     usage.check(workspace, "model_tokens", now)
     if state == "stopped":
@@ -262,7 +265,7 @@ def _enqueue(backend: Backend, workspace: Workspace, session: Session, entry: En
 def _wake_agent(backend: Backend, session: Session) -> None:
     # The turn is stored, so the tick makes up for a lost message.
     with suppress(Unavailable):
-        remind(backend, session.workspace_id, session.id)
+        reminders.send(backend, session.workspace_id, session.id)
 
 
 @contextmanager
@@ -270,7 +273,7 @@ def _waking() -> Iterator[None]:
     try:
         yield
     except Unavailable as error:
-        raise refusals.unavailable(error.message) from error
+        raise refusals.Asleep(error.message) from error
 
 
 def _digest(*values: object) -> str:

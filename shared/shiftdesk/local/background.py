@@ -3,12 +3,14 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 from shiftdesk import telemetry
 from shiftdesk.backend import Backend
 from shiftdesk.clock import DAY, HOUR
+from shiftdesk.employee.agent import handler as agent
 from shiftdesk.errors import Unavailable
 from shiftdesk.local import connection, template
 from shiftdesk.local.datadir import DataDir
@@ -17,23 +19,35 @@ from shiftdesk.runs import recovery
 # Divides a minute, so schedules fire on time. More often than on AWS, so recovery from a crash is quick.
 _TICK_SECONDS = 5
 _RETRY_SECONDS = 2
+# Imports hold the interpreter's lock, so they wait until the server has said that it is ready.
+_PRELOAD_AFTER_SECONDS = 0.2
 
 
 class Trigger(NamedTuple):
     queue: str
     """The setting that holds the queue's URL."""
     function: str
+    pollers: int
     concurrency: int
 
 
-TRIGGERS = [Trigger("runs_queue", "worker", 4)]
+TRIGGERS = [
+    Trigger("runs_queue", "worker", 4, 4),
+    # Turns last for minutes, and the largest tier has 20 at once.
+    Trigger("turns_queue", "agent", 1, 100),
+]
 
 
 def start(backend: Backend, data: DataDir) -> None:
     recovery.after_restart(backend)
     for trigger in TRIGGERS:
-        for _ in range(trigger.concurrency):
-            _repeat(partial(_deliver, backend, trigger))
+        places = threading.Semaphore(trigger.concurrency)
+        for _ in range(trigger.pollers):
+            _repeat(partial(_deliver, backend, trigger, places))
+    if backend.settings.model:
+        preloading = threading.Timer(_PRELOAD_AFTER_SECONDS, agent.preload, [backend])
+        preloading.daemon = True
+        preloading.start()
     _repeat(partial(backend.functions.call, "tick", {}), _TICK_SECONDS)
     _repeat(partial(expire_objects, backend), HOUR)
     _repeat(partial(connection.ensure_running, data), 1)
@@ -64,18 +78,28 @@ def _repeat(job: Callable[[], object], period: int = 0) -> None:
     threading.Thread(target=loop, daemon=True).start()
 
 
-def _deliver(backend: Backend, trigger: Trigger) -> None:
+def _deliver(backend: Backend, trigger: Trigger, places: threading.Semaphore) -> None:
     def sqs(operation: str, **request: Any) -> Any:
         url = getattr(backend.settings, trigger.queue)
         return backend.clients.call("sqs", operation, QueueUrl=url, **request)
 
+    def invoke(message: dict[str, Any]) -> None:
+        receipt = message["ReceiptHandle"]
+        # A message that stays on the queue comes again, as on AWS.
+        with suppress(Unavailable):
+            try:
+                done = _handled(backend, trigger.function, message) or _given_up(trigger, message)
+            finally:
+                places.release()
+            if done:
+                sqs("delete_message", ReceiptHandle=receipt)
+            else:
+                sqs("change_message_visibility", ReceiptHandle=receipt, VisibilityTimeout=_RETRY_SECONDS)
+
     reply = sqs("receive_message", WaitTimeSeconds=20, MessageSystemAttributeNames=["All"])
     for message in reply.get("Messages", []):
-        if _handled(backend, trigger.function, message) or _given_up(trigger, message):
-            sqs("delete_message", ReceiptHandle=message["ReceiptHandle"])
-        else:
-            receipt = message["ReceiptHandle"]
-            sqs("change_message_visibility", ReceiptHandle=receipt, VisibilityTimeout=_RETRY_SECONDS)
+        places.acquire()
+        threading.Thread(target=invoke, args=(message,), daemon=True).start()
 
 
 def _handled(backend: Backend, function: str, message: dict[str, Any]) -> bool:

@@ -26,7 +26,8 @@ MODULES = {
     },
     "worker": "shiftdesk.runs.worker",
     "control": "shiftdesk.runs.control",
-    "tick": "shiftdesk.runs.tick",
+    "agent": "shiftdesk.employee.agent.handler",
+    "tick": "shiftdesk.tick",
 }
 
 

@@ -15,6 +15,9 @@ METHODS = (
     "prompts/list",
     "prompts/get",
     "completion/complete",
+    "tasks/get",
+    "tasks/update",
+    "tasks/cancel",
 )
 FUNCTIONS = {method: method.replace("/", "-") for method in METHODS}
 

@@ -1,21 +1,25 @@
 """Which subscribed resources have news. A subscriber hears of each pause and of the end, once each."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from shiftdesk import watch
 from shiftdesk.aws.table import Key
 from shiftdesk.backend import Backend
+from shiftdesk.employee import sessions
 from shiftdesk.errors import InvalidInput, NotFound
 from shiftdesk.mcp import addresses, wire
 from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.wire import Json
 from shiftdesk.runs import reading, store
+from shiftdesk.uris import SESSIONS
 from shiftdesk.watch import Watch
 
 MAX_SUBSCRIPTIONS = 100
 # A client that chooses its run's id may subscribe first and start it afterwards.
 _ABSENT_SECONDS = 60
+_SESSION = re.compile(f"{SESSIONS}({sessions.ID.pattern})")
 
 
 class Subscription(NamedTuple):
@@ -43,7 +47,10 @@ class News(NamedTuple):
 def begin(call: Call, uris: Sequence[str]) -> list[Subscription]:
     """Subscriptions for those of `uris` that can ever fire. What has already settled is due at once."""
     check_count(len(uris))
-    keys = {uri: key for uri in uris if (key := _watched_row(call, uri))}
+    return to_rows(call, {uri: key for uri in uris if (key := _watched_row(call, uri))})
+
+
+def to_rows(call: Call, keys: dict[str, Key]) -> list[Subscription]:
     sightings, now = watch.look(call.backend.table, keys.values()), call.backend.clock()
     return [
         Subscription(uri, *key, max(sightings[key].signal, 0) - bool(sightings[key].settled), now)
@@ -77,6 +84,8 @@ def updated(uri: str, **extra: Json) -> Json:
 def _watched_row(call: Call, uri: str) -> Key | None:
     if len(uri) > 512:
         return None
+    if session := _SESSION.fullmatch(uri):
+        return sessions.key_of(call.member.id, session[1])
     try:
         address = addresses.parse(uri)
         if address.target in ("run", "run_logs") and "subRunId" not in address.fields:

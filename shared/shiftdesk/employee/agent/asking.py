@@ -172,6 +172,6 @@ def _attempts_for(error: Exception) -> int:
 def _explained(name: str, error: Exception) -> ShiftdeskError:
     cause = str(error)[:_CAUSE_LENGTH] or f"no answer within {REQUEST_SECONDS} seconds"
     if _is_passing(error):
-        return refusals.unavailable(f"Its model {name} did not answer: {cause}")
+        return refusals.Asleep(f"Its model {name} did not answer: {cause}")
     kind = TooLong if isinstance(error, exceptions.ModelContextWindowExceededError) else ModelFailed
     return kind(f"The request to the model {name} failed: {cause}")

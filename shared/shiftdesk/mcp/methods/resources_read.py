@@ -2,6 +2,7 @@
 
 import orjson
 
+from shiftdesk import uris
 from shiftdesk.errors import InvalidInput, NotFound
 from shiftdesk.mcp import addresses, readers, rpc, wire
 from shiftdesk.mcp.call import Call
@@ -22,6 +23,14 @@ def answer(call: Call) -> Json:
 
 
 def _content(call: Call, uri: str) -> Json:
+    if uri.startswith(uris.SESSIONS):
+        from shiftdesk.employee import report, sessions
+
+        session = sessions.get(call.backend, call.member.id, uri.removeprefix(uris.SESSIONS))
+        return {
+            "mimeType": addresses.JSON,
+            "text": orjson.dumps(report.details(call.backend, session)).decode(),
+        }
     address = addresses.parse(uri)
     call.logged["target"] = address.target
     data = readers.read(call, address, _OWN_READERS.get(address.target))

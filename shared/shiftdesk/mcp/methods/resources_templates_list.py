@@ -1,5 +1,6 @@
 """`resources/templates/list`."""
 
+from shiftdesk import uris
 from shiftdesk.mcp import rpc
 from shiftdesk.mcp.addresses import SCHEME, SHAPES, Shape
 from shiftdesk.mcp.call import Call
@@ -21,6 +22,8 @@ _TEMPLATES = [
     for shape in (*SHAPES, *_FILTERED)
     if "{" in shape.template
 ]
+_SESSION = Shape("{id}", "session", "session", "A conversation or task of the employee, with its messages")
+_TEMPLATES.append({"uriTemplate": uris.SESSIONS + _SESSION.template, **_SESSION.listing()})
 
 
 def answer(call: Call) -> Json:

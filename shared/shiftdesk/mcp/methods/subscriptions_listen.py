@@ -2,7 +2,7 @@
 
 from shiftdesk.clock import MINUTE
 from shiftdesk.errors import InvalidInput
-from shiftdesk.mcp import rpc, subscriptions, wire
+from shiftdesk.mcp import rpc, subscriptions, tasks, wire
 from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.http import EVENT_STREAM, Wait
 from shiftdesk.mcp.subscriptions import Subscription
@@ -20,13 +20,17 @@ def answer(call: Call) -> None:
     if resumed := call.request.resumed:
         live, ends_at = [Subscription(*each) for each in resumed["live"]], resumed["ends_at"]
     else:
-        live, ends_at = subscriptions.begin(call, _requested(call)), now + LISTEN_SECONDS
-        honoured = {"resourceSubscriptions": [each.uri for each in live]} if live else {}
+        live, ends_at = [], now + LISTEN_SECONDS
+        honoured = {}
+        for kind, begin in (("resourceSubscriptions", subscriptions.begin), ("taskIds", _follow_tasks)):
+            if begun := begin(call, _requested(call, kind)):
+                live += begun
+                honoured[kind] = [each.uri for each in begun]
         params = {"notifications": honoured, "_meta": meta}
         messages.append(wire.notification("notifications/subscriptions/acknowledged", params))
 
     news = subscriptions.news(call.backend, live)
-    messages += [subscriptions.updated(uri, _meta=meta) for uri in news.updated]
+    messages += [_notification(call, uri, meta) for uri in news.updated]
     if news.live and now < ends_at:
         state = {"live": [list(each) for each in news.live], "ends_at": ends_at}
         call.response.wait = Wait(news.watches, min(ends_at - now, MINUTE), state)
@@ -36,11 +40,27 @@ def answer(call: Call) -> None:
     call.response.body = "".join(map(wire.sse, messages)).encode()
 
 
-def _requested(call: Call) -> list[str]:
-    uris = call.object("notifications").get("resourceSubscriptions") or []
-    if not isinstance(uris, list) or not all(isinstance(uri, str) for uri in uris):
-        raise InvalidInput("notifications.resourceSubscriptions must be an array of URIs.")
-    return uris
+def _requested(call: Call, kind: str) -> list[str]:
+    names = call.object("notifications").get(kind) or []
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise InvalidInput(f"notifications.{kind} must be an array of strings.")
+    return names
+
+
+def _follow_tasks(call: Call, task_ids: list[str]) -> list[Subscription]:
+    """A task's subscription has its id for a URI."""
+    if not task_ids:
+        return []
+    tasks.require(call)
+    subscriptions.check_count(len(task_ids))
+    found = {task_id: task[0].key for task_id in task_ids if (task := tasks.find(call, task_id))}
+    return subscriptions.to_rows(call, found)
+
+
+def _notification(call: Call, uri: str, meta: Json) -> Json:
+    if task := tasks.find(call, uri):
+        return wire.notification("notifications/tasks", tasks.state(call, *task) | {"_meta": meta})
+    return subscriptions.updated(uri, _meta=meta)
 
 
 handle = rpc.method("subscriptions/listen", answer, era="modern", meter="streams")

@@ -1,10 +1,21 @@
 """Every tool, in the order listed."""
 
 from shiftdesk.mcp.call import Call
-from shiftdesk.mcp.tools import dagu_tools, wiki_tool
+from shiftdesk.mcp.tools import dagu_tools, employee_tools, wiki_tool
 
 TOOLS = {
-    tool.name: tool for tool in (dagu_tools.READ, dagu_tools.CHANGE, dagu_tools.EXECUTE, wiki_tool.QUERY)
+    tool.name: tool
+    for tool in (
+        dagu_tools.READ,
+        dagu_tools.CHANGE,
+        dagu_tools.EXECUTE,
+        employee_tools.CHAT,
+        employee_tools.TASK,
+        wiki_tool.QUERY,
+        employee_tools.DELIVER,
+        employee_tools.SESSIONS,
+        employee_tools.CANCEL,
+    )
 }
 
 

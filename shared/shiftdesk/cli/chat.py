@@ -1,0 +1,142 @@
+"""`shiftdesk chat`."""
+
+import re
+import sys
+import time
+from typing import Annotated
+
+import typer
+
+from shiftdesk.access import lifecycle
+from shiftdesk.access.actor import OPERATOR
+from shiftdesk.backend import Backend
+from shiftdesk.cli.command import Shown, WorkspaceOption, progress_console, server_command, workspace_named
+from shiftdesk.employee import events, report, sessions, turns
+from shiftdesk.employee.files import Files
+from shiftdesk.employee.sessions import Json
+from shiftdesk.errors import InvalidInput, NotFound
+
+_POLL_SECONDS = 0.1
+_EXIT_CODES = {"completed": 0, "input_required": 3}
+# A terminal would act on these, and could be made to show another command than the one that is approved.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+@server_command
+def chat(
+    backend: Backend,
+    message: Annotated[
+        str | None, typer.Argument(help="Say this and exit. Without it, talk until Ctrl-D.")
+    ] = None,
+    session: Annotated[str | None, typer.Option(help="Continue the session with this id.")] = None,
+    workspace: WorkspaceOption = None,
+) -> Shown:
+    """Talk to the employee, and approve or deny what it asks. Ctrl-C cancels its turn.
+
+    Exits with 0 if the last turn completed, 3 if it waits for a decision, and otherwise 1.
+    """
+    talk = _Talk(backend, workspace_named(backend, workspace).id, session)
+    if message is not None:
+        talk.say(message)
+    else:
+        talk.resume()
+        while (line := _read("> ")) is not None:
+            if line:
+                talk.say(line)
+    if not talk.outcome:
+        raise InvalidInput('Nothing was said. Try: shiftdesk chat "What can you do?"')
+    status = talk.outcome["status"]
+    progress_console.print(f"Continue with --session {talk.session_id}", style="dim", soft_wrap=True)
+    # A terminal has shown the reply as it came.
+    watched = sys.stdout.isatty() and sys.stderr.isatty()
+    text = f"The turn is {status}." if watched else _printable(talk.outcome["reply"])
+    return Shown(talk.outcome, text, _EXIT_CODES.get(status, 1))
+
+
+class _Talk:
+    def __init__(self, backend: Backend, workspace_id: str, session_id: str | None) -> None:
+        self._backend = backend
+        self._workspace_id = workspace_id
+        self.session_id = session_id
+        self.outcome: Json = {}
+
+    def resume(self) -> None:
+        """Ask for the decision that the session was left waiting for."""
+        if self.session_id:
+            session = sessions.get(self._backend, self._workspace_id, self.session_id)
+            self.outcome = report.outcome(self._backend, session)
+            self._decide()
+
+    def say(self, text: str) -> None:
+        workspace = lifecycle.renew(self._backend, self._workspace_id)
+        self._follow(turns.send(self._backend, workspace, OPERATOR, text, session_id=self.session_id))
+        self._decide()
+
+    def _decide(self) -> None:
+        while pending := self.outcome.get("pending"):
+            _show(pending["summary"], "yellow")
+            if (answer := _read("Approve? [y/N] ")) is None:
+                return
+            workspace = lifecycle.renew(self._backend, self._workspace_id)
+            approve = answer.lower() in ("y", "yes")
+            self._follow(
+                turns.decide(
+                    self._backend,
+                    workspace,
+                    OPERATOR,
+                    approve,
+                    session_id=self.session_id,
+                    pending_id=pending["id"],
+                )
+            )
+
+    def _follow(self, sent: turns.Sent) -> None:
+        self.session_id, after = sent.session.id, sent.after
+        while True:
+            try:
+                batch = events.read(self._backend, self._workspace_id, self.session_id, after)
+                for event in batch.events:
+                    after = event.id
+                    self._print(event)
+                if batch.watch is None:
+                    return
+                time.sleep(_POLL_SECONDS)
+            except KeyboardInterrupt:
+                turns.cancel(self._backend, self._workspace_id, OPERATOR, self.session_id)
+
+    def _print(self, event: events.Event) -> None:
+        data = event.data
+        if event.kind == "text_delta":
+            _show("\n" * data.get("restart", False) + data["text"], end="")
+        elif event.kind == "tool_use":
+            _show(f"\n· {data['name']}", "dim")
+        elif event.kind == "tool_result" and data["is_error"]:
+            _show(f"  {data['content'][:200]}", "dim red")
+        elif event.kind in events.ENDINGS:
+            self.outcome = data
+            _show(data.get("message", ""), "red")
+            for path in data["files"] if data["status"] != "input_required" else ():
+                self._print_link(path)
+
+    def _print_link(self, path: str) -> None:
+        try:
+            _show(f"{path}: {Files(self._backend, self._workspace_id).link(path)['url']}")
+        except NotFound:
+            _show(f"{path} (deleted since)", "dim")
+
+
+def _read(prompt: str) -> str | None:
+    """None at the end of input."""
+    try:
+        return progress_console.input(prompt, markup=False).strip()
+    except (EOFError, KeyboardInterrupt):
+        progress_console.print()
+        return None
+
+
+def _show(text: str, style: str | None = None, end: str = "\n") -> None:
+    progress_console.print(_printable(text), style=style, end=end, soft_wrap=True, emoji=False)
+
+
+def _printable(text: str) -> str:
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)

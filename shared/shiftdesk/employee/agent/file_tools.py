@@ -1,0 +1,112 @@
+"""The employee's tools for its files and its shell."""
+
+import codecs
+
+from pydantic import Field
+
+from shiftdesk.employee import commands, uploads
+from shiftdesk.employee.agent.tool import RESULT_BYTES, Desk, Output, Question, Tool
+from shiftdesk.errors import InvalidInput
+from shiftdesk.limits import KB
+
+_READ_BYTES = RESULT_BYTES - 2 * KB
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+
+
+class ListFiles(Tool):
+    """List your files, with their sizes in bytes."""
+
+    folder: str = ""
+
+    def run(self, desk: Desk) -> Output:
+        found = desk.files.under(self.folder)
+        lines = [f"{file.path} {file.size}" for file in found if self.folder or not file.path.startswith(".")]
+        return Output("\n".join(lines) or "There are no files.")
+
+
+class ReadFile(Tool):
+    """Read one of your text files. A long one comes in parts."""
+
+    path: str
+    offset: int = Field(0, ge=0, description="The byte to begin at.")
+
+    def run(self, desk: Desk) -> Output:
+        file = desk.files.stat(self.path)
+        data = desk.files.read(file.path, self.offset, _READ_BYTES) if self.offset < file.size else b""
+        # A part may begin and end inside a character.
+        whole = data.lstrip(_CONTINUATION_BYTES) if self.offset else data
+        try:
+            text, used = codecs.utf_8_decode(whole, "strict", self.offset + len(data) >= file.size)
+        except UnicodeDecodeError:
+            raise InvalidInput(f"{file.path} is not UTF-8 text. Read or convert it with a command.") from None
+        end = self.offset + len(data) - len(whole) + used
+        more = f"\n[The file has {file.size:,} bytes. Read on with offset {end}.]" if end < file.size else ""
+        return Output(text.removeprefix("\ufeff") + more)
+
+
+class WriteFile(Tool):
+    """Create or replace one of your files. The person gets a link to it with your reply."""
+
+    path: str = Field(description="A relative path, such as reports/march.md.")
+    content: str
+
+    def run(self, desk: Desk) -> Output:
+        file = desk.files.write(self.path, self.content.encode())
+        return Output(f"Wrote {file.size:,} bytes to {file.path}.", [file.path])
+
+
+class EditFile(Tool):
+    """Replace an exact piece of text in one of your files."""
+
+    repeatable = False
+
+    path: str
+    old_text: str
+    new_text: str
+    replace_all: bool = False
+
+    def run(self, desk: Desk) -> Output:
+        count = desk.files.edit(self.path, self.old_text, self.new_text, self.replace_all)
+        return Output(f"Replacements made: {count}.", [desk.files.stat(self.path).path])
+
+
+class DeliverFile(Tool):
+    """Hand the person a file that you already have, as a link that comes with your reply."""
+
+    path: str
+
+    def run(self, desk: Desk) -> Output:
+        path = desk.files.stat(self.path).path
+        return Output(f"A link to {path} will come with your reply.", [path])
+
+
+class CreateUploadLink(Tool):
+    """Get a short-lived link where the person can upload files in a browser. They arrive in uploads/."""
+
+    def run(self, desk: Desk) -> Output:
+        return Output.of(uploads.link(desk.backend, desk.workspace.id, desk.lease.session.base_url))
+
+
+class RunCommand(Tool):
+    """Run a shell command in the folder of your files, and get its output and exit code."""
+
+    command: str = Field(min_length=1, description="A bash script.")
+    timeout_seconds: int = Field(commands.DEFAULT_SECONDS, ge=1, le=commands.LONGEST_SECONDS)
+
+    def question(self, desk: Desk) -> Question:
+        return Question(f"Run this shell command:\n\n{self.command}")
+
+    def run(self, desk: Desk) -> Output:
+        def keep_lease() -> bool:
+            # Whoever cancels the session kills the command. A turn that merely changes hands leaves it be.
+            desk.lease.checkpoint()
+            return False
+
+        desk.lease.commit(command=desk.once)
+        result = commands.run(
+            desk.backend, desk.workspace, desk.once, self.command, self.timeout_seconds, keep_lease
+        )
+        return Output(result.text(), result.files, failed=result.exit_code != 0)
+
+
+ALL = (ListFiles, ReadFile, WriteFile, EditFile, DeliverFile, CreateUploadLink, RunCommand)

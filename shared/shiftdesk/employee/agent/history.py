@@ -1,0 +1,186 @@
+"""A conversation as its log tells it: what the turn has to do next, and what the model is shown."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import orjson
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelMessagesTypeAdapter,
+    ModelRequest,
+    ModelRequestPart,
+    ModelResponse,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from shiftdesk.backend import Backend
+from shiftdesk.employee import log
+from shiftdesk.employee.agent import prompt
+from shiftdesk.employee.sessions import Entry, Json, Session
+from shiftdesk.limits import KB
+
+CONTEXT_BYTES = 320 * KB
+"""About 100,000 tokens. A model that takes less says so, and is then sent less."""
+_SHORTENED = "(Earlier parts of this conversation were left out to fit your context. Look things up again.)"
+
+
+class Call(NamedTuple):
+    id: str
+    """Unique in the session, which a provider's own ids need not be."""
+    part: ToolCallPart
+
+
+@dataclass
+class Step:
+    """A person's message, or a response of the model with the results of its calls."""
+
+    turn: int
+    size: int
+    response: ModelResponse | None = None
+    calls: list[Call] = field(default_factory=list)
+    said: list[str] = field(default_factory=list)
+    """What the model is told after the results."""
+
+
+class History:
+    def __init__(self, turn: int) -> None:
+        self._turn = turn
+        self._steps: list[Step] = []
+        self._results: dict[str, Json] = {}
+        self._questions: dict[str, Json] = {}
+        self._shortened = False
+        self.started: set[str] = set()
+        self.decisions: dict[str, Json] = {}
+        """By call: `approved`, and the `pending` that the person was shown."""
+        self.schema: Json | None = None
+        self.streamed = ""
+        """What listeners have of a response that is not stored yet."""
+
+    @classmethod
+    def load(cls, backend: Backend, session: Session) -> Self:
+        """The present turn, and as many whole turns before it as could fit."""
+        history, size = cls(session.turn), 0
+        found: list[tuple[int, Entry]] = []
+        for record in log.backwards(backend, session):
+            data = log.data_of(backend, session, record)
+            found.append((record.turn, Entry(record.kind, data)))
+            size += _size(data) if record.kind in ("message", "response", "tool_result") else 0
+            if record.kind == "message" and size > CONTEXT_BYTES:
+                history._shortened = record.turn > 1
+                break
+        for turn, entry in reversed(found):
+            history.add(entry, turn)
+        return history
+
+    def add(self, entry: Entry, turn: int) -> None:
+        kind, data = entry
+        if kind == "message":
+            self._steps.append(Step(turn, _size(data), said=[prompt.user_text(data)]))
+            self.schema, self.streamed = data.get("schema"), ""
+        elif kind == "response":
+            self._steps.append(_step_of(data, turn))
+            self.streamed = ""
+        elif kind == "text_delta":
+            self.streamed = ("" if data.get("restart") else self.streamed) + data["text"]
+        elif kind == "tool_use":
+            self.started.add(data["id"])
+        elif kind == "tool_result":
+            self._results[data["id"]] = data
+            self._steps[-1].size += _size(data)
+        elif kind == "decision":
+            question = self._questions[data["pending"]]
+            self.decisions[question["tool_use_id"]] = {"approved": data["approved"], "pending": question}
+            self._steps[-1].said += [data["note"]] if data["note"].strip() else []
+        elif "pending" in data:
+            self._questions[data["pending"]["id"]] = data["pending"]
+        elif data["status"] == "cancelled":
+            self._steps[-1].said.append("(The person cancelled that request.)")
+
+    @property
+    def responses(self) -> list[Step]:
+        """Those of this turn."""
+        return [step for step in self._steps if step.turn == self._turn and step.response]
+
+    @property
+    def last_text(self) -> str:
+        response = self._steps[-1].response
+        return (response and response.text) or ""
+
+    def next_call(self) -> Call | None:
+        return next((call for call in self._steps[-1].calls if call.id not in self._results), None)
+
+    def most_repeated_failure(self) -> tuple[str, str, int]:
+        """The tool, its error, and how often the same call has failed the same way in this turn."""
+        failures = Counter(
+            (call.part.tool_name, result["content"], _canonical(call.part.args_as_dict()))
+            for step in self.responses
+            for call in step.calls
+            if (result := self._results.get(call.id)) and result["is_error"]
+        )
+        (tool, error, _), count = failures.most_common(1)[0] if failures else (("", "", b""), 0)
+        return tool, error, count
+
+    def size(self, room: int) -> int:
+        return sum(step.size for step in self._fitting(room))
+
+    def messages(self, instructions: str, room: int) -> list[ModelMessage]:
+        """The conversation, shortened to about `room` bytes."""
+        steps = self._fitting(room)
+        messages: list[ModelMessage] = []
+        shortened = self._shortened or len(steps) < len(self._steps)
+        parts: list[ModelRequestPart] = [UserPromptPart(_SHORTENED)] if shortened else []
+        for step in steps:
+            if step.response and step.response.parts:
+                messages += [ModelRequest(parts), step.response] if parts else [step.response]
+                parts = [self._returned(call) for call in step.calls]
+            parts += map(UserPromptPart, step.said)
+        return [*messages, ModelRequest(parts, instructions=instructions)]
+
+    def _fitting(self, room: int) -> list[Step]:
+        """The oldest steps go first, except for the message that began this turn, and the last step."""
+        excess = sum(step.size for step in self._steps) - room
+        kept, dropped_turn = [], 0
+        for step in self._steps:
+            if step.turn < self._turn:
+                # An earlier turn goes whole, so that the start stays the same for the provider's cache.
+                droppable = excess > 0 or step.turn == dropped_turn
+            else:
+                droppable = excess > 0 and step.response is not None and step is not self._steps[-1]
+            if droppable:
+                excess, dropped_turn = excess - step.size, step.turn
+            else:
+                kept.append(step)
+        return kept
+
+    def _returned(self, call: Call) -> ToolReturnPart:
+        if result := self._results.get(call.id):
+            content = ("The call failed:\n" if result["is_error"] else "") + prompt.as_data(result["content"])
+        elif call.id in self.started:
+            content = "The call was stopped before it finished."
+        else:
+            content = "The call was not made: the conversation moved on."
+        return ToolReturnPart(call.part.tool_name, content, call.part.tool_call_id)
+
+
+def response_entry(response: ModelResponse, name: str, correction: str = "") -> Entry:
+    """`name` is unique in the session. `correction` is what the model is told in answer."""
+    (stored,) = ModelMessagesTypeAdapter.dump_python([response], mode="json", exclude_none=True)
+    return Entry("response", {"name": name, "response": stored, "correction": correction})
+
+
+def _step_of(data: Json, turn: int) -> Step:
+    (response,) = ModelMessagesTypeAdapter.validate_python([data["response"]])
+    assert isinstance(response, ModelResponse)
+    calls = [Call(f"call_{data['name']}_{index}", part) for index, part in enumerate(response.tool_calls, 1)]
+    return Step(turn, _size(data), response, calls, [data["correction"]] if data["correction"] else [])
+
+
+def _size(data: Json) -> int:
+    return len(orjson.dumps(data))
+
+
+def _canonical(arguments: Json) -> bytes:
+    return orjson.dumps(arguments, option=orjson.OPT_SORT_KEYS)

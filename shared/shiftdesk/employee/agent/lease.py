@@ -1,0 +1,89 @@
+"""One invocation's hold on a turn. Every write renews it, and fails once the session has changed hands."""
+
+import time
+from dataclasses import replace
+from typing import Any, Self
+
+from shiftdesk.backend import Backend
+from shiftdesk.employee import reminders, sessions
+from shiftdesk.employee.sessions import Entry, Session, Superseded
+
+# How soon a cancellation is noticed.
+_LOOK_SECONDS = 0.4
+
+
+class OutOfTime(Exception):
+    """The turn must go on in another invocation."""
+
+
+class Lease:
+    def __init__(self, backend: Backend, session: Session) -> None:
+        self.session = session
+        self._backend = backend
+        self._seconds = sessions.lease_seconds(backend)
+        self._slots = sessions.slots(backend, session.workspace_id)
+        self._slot_until = session.due_at if session.status == "queued" else 0
+        self._began = self._looked = backend.clock()
+
+    @classmethod
+    def claim(cls, backend: Backend, workspace_id: str, session_id: str) -> Self | None:
+        """None if the turn has ended, is in other hands, or must wait for a slot."""
+        session, now = sessions.find(backend, workspace_id, session_id), backend.clock()
+        if session is None or not session.active or (session.status == "running" and session.due_at > now):
+            return None
+        lease = cls(backend, session)
+        if not lease._keep_slot():
+            return None
+        try:
+            losses = session.losses + (session.status == "running")
+            lease.commit(status="running", losses=losses, progress="Thinking")
+        except Superseded:
+            lease.let_go()
+            return None
+        return lease
+
+    def commit(self, *entries: Entry, **changes: Any) -> None:
+        self._looked = self._backend.clock()
+        renewed = replace(self.session, due_at=self._looked + self._seconds, **changes)
+        self.session = sessions.save(self._backend, renewed, *entries)
+
+    def beat(self) -> None:
+        """Call this often. It raises `Superseded` once the turn is cancelled or taken over."""
+        now = self._backend.clock()
+        if self.session.due_at - now < self._seconds * 2 / 3:
+            self.commit()
+        elif now - self._looked >= _LOOK_SECONDS:
+            self._looked = now
+            if (self._backend.table.get(self.session.key, "stamp") or {}).get("stamp") != self.session.stamp:
+                raise Superseded
+        self._keep_slot()
+
+    def checkpoint(self) -> None:
+        """`beat`, at a point from which another invocation could carry on."""
+        self.beat()
+        if self._backend.clock() - self._began > self._backend.settings.leg_seconds:
+            raise OutOfTime
+
+    def pause(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0:
+            time.sleep(min(left, _LOOK_SECONDS / 2))
+            self.checkpoint()
+
+    def hand_over(self) -> None:
+        self._slots.acquire(self.session.holder, self._backend.clock() + self._seconds)
+        self.commit(status="queued")
+        reminders.send(self._backend, self.session.workspace_id, self.session.id)
+
+    def let_go(self) -> None:
+        """After `Superseded`: give back a slot that was renewed just as the turn was cancelled."""
+        present = sessions.find(self._backend, self.session.workspace_id, self.session.id)
+        if present is None or not present.active or present.holder != self.session.holder:
+            self._slots.release(self.session.holder)
+
+    def _keep_slot(self) -> bool:
+        now = self._backend.clock()
+        if self._slot_until - now > self._seconds * 2 / 3:
+            return True
+        self._slot_until = now + self._seconds
+        return self._slots.acquire(self.session.holder, self._slot_until)

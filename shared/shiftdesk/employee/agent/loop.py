@@ -1,0 +1,198 @@
+"""A turn: ask the model, make its calls, and ask again, storing each step before the next begins.
+
+What to do next is read off the log alone. So starting, resuming after a decision, taking over from another
+invocation and recovering from a crash are one and the same.
+"""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import orjson
+from pydantic_ai.messages import ModelResponse
+
+from shiftdesk import telemetry
+from shiftdesk.access import grants, lifecycle, workspaces
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.backend import Backend
+from shiftdesk.employee import profile, refusals, turns
+from shiftdesk.employee.agent import asking, prompt, toolbox
+from shiftdesk.employee.agent.history import CONTEXT_BYTES, Call, History, response_entry
+from shiftdesk.employee.agent.lease import Lease, OutOfTime
+from shiftdesk.employee.agent.tool import Desk
+from shiftdesk.employee.sessions import Entry, Json, Status, Superseded
+from shiftdesk.errors import InvalidInput, ShiftdeskError, Unavailable
+from shiftdesk.workflows.sandbox import Sandbox
+
+MAX_MODEL_CALLS = 50
+MAX_SAME_FAILURES = 3
+MAX_FILES = 50
+_MAX_CORRECTIONS = 2
+_MAX_LOSSES = 4
+_CUT_OFF = "\n\n(The reply was cut off at the model's output limit.)"
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+
+
+class Stopped(ShiftdeskError):
+    """The turn reached one of its limits."""
+
+    code = "turn_limit"
+
+
+def take_turn(backend: Backend, workspace_id: str, session_id: str) -> None:
+    if (lease := Lease.claim(backend, workspace_id, session_id)) is None:
+        return
+    try:
+        try:
+            Turn(backend, lease).run()
+        except (OutOfTime, Unavailable):
+            # A failure of the store may pass, so the turn is tried again. The model's own ends it, in `run`.
+            lease.hand_over()
+    except Superseded:
+        lease.let_go()
+
+
+class Turn(asking.Listener):
+    def __init__(self, backend: Backend, lease: Lease) -> None:
+        self._backend = backend
+        self._lease = lease
+        self._history = History(lease.session.turn)
+        self._room = CONTEXT_BYTES
+
+    def run(self) -> None:
+        try:
+            if self._lease.session.losses > _MAX_LOSSES:
+                raise refusals.Asleep(f"Its turn was interrupted {_MAX_LOSSES + 1} times in a row.")
+            self._history = History.load(self._backend, self._lease.session)
+            while self._step():
+                self._lease.checkpoint()
+        except (OutOfTime, Superseded):
+            raise
+        except ShiftdeskError as error:
+            if type(error) is Unavailable:
+                self._lease.session = replace(self._lease.session, losses=self._lease.session.losses + 1)
+                raise
+            self._settle("failed", reply=error.message, code=error.code, message=error.message)
+        except Exception as error:  # noqa: BLE001 - a fault must end the turn, or it would be tried for ever
+            telemetry.log_failure("turn failed", error)
+            message = f"Internal error. Give the operator this request id: {telemetry.correlation_id.get()}"
+            self._settle("failed", reply=message, code=ShiftdeskError.code, message=message)
+
+    def heard(self, text: str) -> None:
+        if news := self._deltas(text, finished=False):
+            self._record(*news, progress="Writing")
+        self._lease.beat()
+
+    def pause(self, seconds: float) -> None:
+        self._lease.commit(progress="Waiting for the model")
+        self._lease.pause(seconds)
+
+    def _step(self) -> bool:
+        """Whether the turn goes on."""
+        workspace = workspaces.get(self._backend, self._lease.session.workspace_id)
+        if workspace.suspended:
+            raise grants.suspended(workspace.name)
+        if lifecycle.state(workspace, self._backend.clock()) == "archived":
+            raise refusals.OnLeave(workspace.name)
+        tool, error, count = self._history.most_repeated_failure()
+        if count >= MAX_SAME_FAILURES:
+            raise Stopped(f"I stopped after three identical failing tool calls to {tool}: {error[:500]}")
+        if call := self._history.next_call():
+            return self._make(workspace, call)
+        if len(self._history.responses) >= MAX_MODEL_CALLS:
+            raise Stopped(
+                f"I stopped at the limit of {MAX_MODEL_CALLS} model calls in one turn, with work left. "
+                "Send another message to have me go on."
+            )
+        return self._think(workspace)
+
+    def _think(self, workspace: Workspace) -> bool:
+        response = self._ask(workspace)
+        session, text = self._lease.session, response.text or ""
+        self._lease.session = replace(
+            session,
+            input_tokens=session.input_tokens + response.usage.input_tokens,
+            output_tokens=session.output_tokens + response.usage.output_tokens,
+            model_calls=session.model_calls + 1,
+        )
+        output, correction = ({}, "") if response.tool_calls else self._checked(text)
+        name = f"{session.turn}_{len(self._history.responses) + 1}"
+        entries = [*self._deltas(text, finished=True), response_entry(response, name, correction)]
+        if not (response.tool_calls or correction):
+            reply = text + (_CUT_OFF if response.finish_reason == "length" else "")
+            self._settle("completed", *entries, reply=reply, **output)
+            return False
+        self._record(*entries, losses=0)
+        if correction and sum(not step.calls for step in self._history.responses) > _MAX_CORRECTIONS:
+            raise Stopped(f"I could not give a reply that fits response_schema. {correction}")
+        return True
+
+    def _ask(self, workspace: Workspace) -> ModelResponse:
+        backend = self._backend
+        instructions = prompt.instructions(profile.get(backend, workspace), workspace, backend.clock())
+        while True:
+            messages = self._history.messages(instructions, self._room)
+            try:
+                return asking.ask(backend, workspace, messages, tools=toolbox.DEFINITIONS, listener=self)
+            except asking.TooLong:
+                sent = self._history.size(self._room)
+                self._room = sent // 2
+                if self._history.size(self._room) == sent:
+                    raise
+
+    def _checked(self, text: str) -> tuple[Json, str]:
+        """The `output` of a turn that has a response schema, or else what is wrong with the reply."""
+        if self._history.schema is None:
+            return {}, ""
+        fenced = _FENCED.search(text)
+        problem = "it is not JSON"
+        for candidate in (text, *(fenced.groups() if fenced else ())):
+            try:
+                with suppress(orjson.JSONDecodeError), Sandbox() as sandbox:
+                    sandbox.validate(self._history.schema, value := orjson.loads(candidate))
+                    return {"output": value}, ""
+            except InvalidInput as error:
+                problem = error.message
+        return {}, f"The reply must be JSON that fits the schema, but {problem}"
+
+    def _make(self, workspace: Workspace, call: Call) -> bool:
+        history = self._history
+        desk = Desk(self._backend, workspace, self._lease, call.id, resumed=call.id in history.started)
+        prepared = toolbox.prepare(desk, call.part, history.decisions.get(call.id))
+        if isinstance(prepared, toolbox.Ask):
+            self._settle("input_required", reply=history.last_text, pending=prepared.pending)
+            return False
+        name = call.part.tool_name
+        if not desk.resumed:
+            use = Entry("tool_use", {"id": call.id, "name": name, "input": call.part.args_as_dict()})
+            self._record(use, progress=f"Using {name[:64]}")
+        output = prepared()
+        result = {"id": call.id, "name": name, "content": output.text, "is_error": output.failed}
+        files = list(dict.fromkeys([*self._lease.session.files, *output.files]))[-MAX_FILES:]
+        self._record(Entry("tool_result", result), files=files, command="", losses=0, progress="Thinking")
+        return True
+
+    def _deltas(self, text: str, *, finished: bool) -> list[Entry]:
+        """What listeners lack of `text`. A second attempt that repeats the first adds only what is new."""
+        streamed = self._history.streamed
+        if text == streamed or (streamed.startswith(text) and not finished):
+            return []
+        if text.startswith(streamed):
+            return [Entry("text_delta", {"text": text.removeprefix(streamed)})]
+        return [Entry("text_delta", {"text": text, "restart": True})]
+
+    def _record(self, *entries: Entry, **changes: Any) -> None:
+        self._lease.commit(*entries, **changes)
+        for entry in entries:
+            self._history.add(entry, self._lease.session.turn)
+
+    def _settle(self, status: Status, *entries: Entry, **outcome: Any) -> None:
+        session = turns.settle(self._backend, self._lease.session, status, *entries, **outcome)
+        telemetry.measure(
+            "turn",
+            {"Faults": int(outcome.get("code") in (ShiftdeskError.code, refusals.Asleep.code))},
+            status=status,
+            workspace_id=session.workspace_id,
+            session_id=session.id,
+        )

@@ -1,0 +1,80 @@
+"""How one of the employee's tools is declared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import orjson
+from pydantic import BaseModel, ConfigDict
+
+from shiftdesk.access.actor import Actor
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.backend import Backend
+from shiftdesk.employee.agent.lease import Lease
+from shiftdesk.employee.files import Files
+from shiftdesk.limits import KB
+
+RESULT_BYTES = 40 * KB
+"""A longer result goes to a file."""
+
+
+class Question(NamedTuple):
+    """What a person is shown before a call is made."""
+
+    summary: str
+    version: str | None = None
+    """The stored version that the summary is true of."""
+
+
+@dataclass(frozen=True)
+class Desk:
+    """All that a call can reach. Nothing here leads to another workspace."""
+
+    backend: Backend
+    workspace: Workspace
+    lease: Lease
+    call_id: str
+    resumed: bool
+    """An earlier invocation began this call, and stored no result."""
+    granted: Question | None = None
+    """What a person approved, or the owner lets the employee do unasked."""
+
+    @property
+    def actor(self) -> Actor:
+        return Actor("employee", self.lease.session.id, "system", may_author=self.granted is not None)
+
+    @property
+    def once(self) -> str:
+        """The same for each try at this call, and for no other call."""
+        return f"{self.lease.session.id}/{self.call_id}"
+
+    @property
+    def files(self) -> Files:
+        return Files(self.backend, self.workspace.id)
+
+
+class Output(NamedTuple):
+    text: str
+    files: Sequence[str] = ()
+    """To hand over with the reply."""
+    failed: bool = False
+
+    @classmethod
+    def of(cls, data: object) -> "Output":
+        return cls(orjson.dumps(data).decode())
+
+
+class Tool(BaseModel):
+    """A subclass is a tool: its name in snake case, its docstring for the model, its fields the arguments."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    repeatable: ClassVar[bool] = True
+    """Whether making an interrupted call again has the effect of making it once."""
+
+    def question(self, desk: Desk) -> Question | None:
+        """None if the call needs no decision."""
+        return None
+
+    def run(self, desk: Desk) -> Output:
+        raise NotImplementedError

@@ -1,0 +1,94 @@
+"""The boundary between the model and its tools. Decisions are enforced here, whatever the model says."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from pydantic import ValidationError
+from pydantic.alias_generators import to_snake
+from pydantic_ai.messages import ToolCallPart
+from pydantic_ai.tools import GenerateToolJsonSchema, ToolDefinition
+
+from shiftdesk.employee import profile
+from shiftdesk.employee.agent import file_tools, wiki_tools, workflow_tools
+from shiftdesk.employee.agent.tool import RESULT_BYTES, Desk, Output, Question, Tool
+from shiftdesk.employee.sessions import Json
+from shiftdesk.errors import Conflict, Forbidden, InvalidInput, ShiftdeskError
+
+TOOLS = {to_snake(tool.__name__): tool for tool in (*wiki_tools.ALL, *file_tools.ALL, *workflow_tools.ALL)}
+_EXCERPT_BYTES = RESULT_BYTES // 4
+
+
+def _definition(name: str, tool: type[Tool]) -> ToolDefinition:
+    schema = tool.model_json_schema(schema_generator=GenerateToolJsonSchema)
+    del schema["title"]
+    description = " ".join(schema.pop("description").split())
+    return ToolDefinition(name=name, description=description, parameters_json_schema=schema)
+
+
+DEFINITIONS = [_definition(name, tool) for name, tool in TOOLS.items()]
+
+
+class Ask(NamedTuple):
+    pending: Json
+
+
+def prepare(desk: Desk, call: ToolCallPart, decision: Json | None) -> Ask | Callable[[], Output]:
+    """What to ask a person, or else what makes the call. `decision` is the one stored for this very call."""
+    try:
+        tool = _parsed(call)
+        if decision and not decision["approved"]:
+            raise Forbidden("The person denied this call, so it was not made.")
+        if desk.resumed and not tool.repeatable:
+            raise Conflict("The call was interrupted, and may or may not have taken effect. Check first.")
+        if decision:
+            shown = decision["pending"]
+            return partial(
+                _run, replace(desk, granted=Question(shown["summary"], shown.get("version"))), tool
+            )
+        question = tool.question(desk)
+    except ShiftdeskError as error:
+        return partial(Output, error.message, failed=True)
+    if question is None or profile.get(desk.backend, desk.workspace).act_unasked:
+        return partial(_run, replace(desk, granted=question), tool)
+    return Ask(
+        {
+            "id": f"ask_{secrets.token_hex(16)}",
+            "tool_use_id": desk.call_id,
+            "tool": call.tool_name,
+            "arguments": tool.model_dump(exclude_none=True),
+            "summary": question.summary,
+            **({"version": question.version} if question.version else {}),
+        }
+    )
+
+
+def _parsed(call: ToolCallPart) -> Tool:
+    if call.tool_name not in TOOLS:
+        raise InvalidInput(f"There is no tool {call.tool_name[:80]!r}. The tools are {', '.join(TOOLS)}.")
+    try:
+        return TOOLS[call.tool_name].model_validate_json(call.args_as_json_str())
+    except ValidationError as error:
+        problems = (
+            f"{'.'.join(map(str, each['loc'])) or 'arguments'}: {each['msg']}" for each in error.errors()
+        )
+        raise InvalidInput(f"The arguments are not valid. {'; '.join(problems)[:1000]}") from None
+
+
+def _run(desk: Desk, tool: Tool) -> Output:
+    try:
+        return _fitted(desk, tool.run(desk))
+    except ShiftdeskError as error:
+        return Output(error.message, failed=True)
+
+
+def _fitted(desk: Desk, output: Output) -> Output:
+    data = output.text.encode()
+    if len(data) <= RESULT_BYTES:
+        return output
+    path = desk.files.write(f".results/{desk.once}.txt", data).path
+    head, tail = (part.decode(errors="ignore") for part in (data[:_EXCERPT_BYTES], data[-_EXCERPT_BYTES:]))
+    gap = f"[Shortened. All {len(data):,} bytes are in the file {path}, which read_file reads.]"
+    return output._replace(text=f"{head}\n{gap}\n{tail}")

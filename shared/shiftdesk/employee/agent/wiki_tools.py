@@ -1,0 +1,51 @@
+"""The employee's tools for the wiki."""
+
+from pydantic import Field
+
+from shiftdesk.employee.agent.tool import Desk, Output, Tool
+from shiftdesk.wiki import changes, pages, ranking, snapshot
+
+
+class SearchWiki(Tool):
+    """Find the wiki pages that are most relevant to some keywords. With no query, list all pages."""
+
+    query: str = ""
+    limit: int = Field(10, ge=1, le=50)
+
+    def run(self, desk: Desk) -> Output:
+        if not self.query.strip():
+            every = snapshot.read(desk.backend, desk.workspace, snapshot.Snapshot.pages)
+            return Output("\n".join(f"{page.path}: {page.title}" for page in every) or "The wiki is empty.")
+        found, total = ranking.rank(desk.backend, desk.workspace, self.query, self.limit)
+        results = [{"path": page.path, "title": page.title, "snippet": snippet} for page, snippet in found]
+        return Output.of({"results": results, "total": total})
+
+
+class ReadWikiPage(Tool):
+    """Read a wiki page."""
+
+    path: str = Field(description="Such as runbooks/deploy.")
+
+    def run(self, desk: Desk) -> Output:
+        page, text = pages.get(desk.backend, desk.workspace, self.path.removesuffix(".md"))
+        return Output(f"Page {page.path}, version {page.version}:\n\n{text}")
+
+
+class WriteWikiPage(Tool):
+    """Create a wiki page, or replace all of its Markdown. Link to other pages as [[path]]."""
+
+    path: str = Field(description="Such as runbooks/deploy.")
+    content: str
+    if_version: str | None = Field(None, description="The version that you read, so that no edit is lost.")
+
+    def run(self, desk: Desk) -> Output:
+        path = self.path.removesuffix(".md")
+        written = changes.upsert(
+            desk.backend, desk.actor, desk.workspace, path, self.content, if_version=self.if_version
+        )
+        return Output(
+            f"{'Created' if written.created else 'Replaced'} {written.path}, version {written.version}."
+        )
+
+
+ALL = (SearchWiki, ReadWikiPage, WriteWikiPage)

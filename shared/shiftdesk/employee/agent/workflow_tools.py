@@ -1,0 +1,197 @@
+"""The employee's tools for workflows and runs. None of them decides a waiting step."""
+
+import hashlib
+from contextlib import suppress
+from typing import Any
+
+import orjson
+from pydantic import Field
+
+from shiftdesk.employee.agent.tool import Desk, Output, Question, Tool
+from shiftdesk.errors import Conflict, InvalidInput, NotFound
+from shiftdesk.reference import texts
+from shiftdesk.runs import creation, listing, log_report, reading, report, starting
+from shiftdesk.workflows import browse
+from shiftdesk.workflows.catalog import Catalog
+from shiftdesk.workflows.editor import Change, Editor
+
+_SLOWEST_POLL = 1.0
+
+
+class ReadWorkflowGuide(Tool):
+    """Read how workflows are written: the YAML language and its actions."""
+
+    def run(self, desk: Desk) -> Output:
+        return Output(texts.text("authoring"))
+
+
+class ListWorkflows(Tool):
+    """List the stored workflows."""
+
+    name: str = Field("", description="Any part of a name.")
+
+    def run(self, desk: Desk) -> Output:
+        catalog = Catalog(desk.backend, desk.workspace)
+        page = browse.listing(catalog, desk.backend.clock(), name=self.name)
+        items = [
+            report.present(
+                name=info.name, description=info.description, schedule=info.schedule, suspended=info.suspended
+            )
+            for info in page.items
+        ]
+        return Output.of({"workflows": items, "total": page.total})
+
+
+class ReadWorkflow(Tool):
+    """Read a stored workflow's YAML."""
+
+    name: str
+
+    def run(self, desk: Desk) -> Output:
+        return Output(Catalog(desk.backend, desk.workspace).get(self.name).text)
+
+
+class PreviewWorkflow(Tool):
+    """Validate a workflow's YAML, and see its difference from the stored one. Nothing is changed."""
+
+    name: str
+    spec: str = Field(description="The whole YAML.")
+
+    def run(self, desk: Desk) -> Output:
+        change = self._preview(desk)
+        return Output.of({"valid": True, "warnings": change.warnings, "diff": change.diff})
+
+    def _preview(self, desk: Desk) -> Change:
+        return _valid(Editor(desk.backend, desk.workspace).preview(self.name, self.spec))
+
+
+class ApplyWorkflow(PreviewWorkflow):
+    """Create a stored workflow, or replace its YAML."""
+
+    def question(self, desk: Desk) -> Question:
+        change = self._preview(desk)
+        verb = "Create" if change.created else "Change"
+        # A diff may be cut short, and a person must see all that would run.
+        diff = "" if change.created else f"\n\n{change.diff}\nIt would then read:"
+        return Question(f"{verb} the workflow {self.name}:{diff}\n\n{self.spec}", change.version)
+
+    def run(self, desk: Desk) -> Output:
+        assert desk.granted
+        change = self._preview(desk)
+        if change.diff and change.version != desk.granted.version:
+            raise Conflict(f"Someone changed {self.name!r} meanwhile, so nothing was applied. Read it again.")
+        editor = Editor(desk.backend, desk.workspace)
+        change = _valid(editor.put(desk.actor, self.name, self.spec, change.version))
+        return Output.of({"applied": True, "version": change.version, "warnings": change.warnings})
+
+
+class RunWorkflow(Tool):
+    """Run a stored workflow, or an inline spec without storing it, and wait for the outcome."""
+
+    name: str
+    params: dict[str, Any] | None = Field(None, description="Values for the workflow's declared parameters.")
+    spec: str | None = Field(None, description="YAML to run in place of a stored workflow.")
+    wait_seconds: int = Field(120, ge=0, le=1800)
+
+    def question(self, desk: Desk) -> Question | None:
+        if self.spec is None:
+            return None
+        _valid(Editor(desk.backend, desk.workspace).preview(self.name, self.spec))
+        params = f" with the parameters {orjson.dumps(self.params).decode()}" if self.params else ""
+        return Question(f"Run this workflow once as {self.name}{params}:\n\n{self.spec}")
+
+    def run(self, desk: Desk) -> Output:
+        backend, run_id = desk.backend, self._start(desk)
+        while True:
+            view = reading.get(backend, desk.workspace.id, self.name, run_id)
+            waited = backend.clock() - view.run.created
+            if view.run.settled or waited >= self.wait_seconds:
+                return Output.of(report.run(view))
+            desk.lease.pause(min(0.02 + waited / 5, _SLOWEST_POLL))
+
+    def _start(self, desk: Desk) -> str:
+        """The run's id follows from the call, so a second try finds the run instead of starting another."""
+        backend, workspace = desk.backend, desk.workspace
+        run_id = creation.base62(int.from_bytes(hashlib.sha256(desk.once.encode()).digest()))
+        if desk.resumed:
+            with suppress(NotFound):
+                return reading.get(backend, workspace.id, self.name, run_id).run.ref.id
+        editor = Editor(backend, workspace)
+        plan = editor.plan(self.name) if self.spec is None else editor.validate(self.name, self.spec).plan
+        own_id = plan is not None and plan.fixed_run_id
+        if own_id and desk.resumed:
+            raise Conflict("The call was interrupted, and may have started a run. List the runs to see.")
+        try:
+            return starting.start(
+                backend,
+                workspace,
+                desk.actor,
+                self.name,
+                spec=self.spec,
+                run_id=None if own_id else run_id,
+                params=self.params,
+            ).ref.id
+        except creation.Taken:
+            return run_id
+
+
+class ListRuns(Tool):
+    """List runs, newest first."""
+
+    name: str = Field("", description="Any part of a workflow's name.")
+    status: str = Field("", description=f"One of {', '.join(report.RUN_STATUSES)}.")
+    limit: int = Field(10, ge=1, le=100)
+
+    def run(self, desk: Desk) -> Output:
+        if self.status not in ("", *report.RUN_STATUSES):
+            raise InvalidInput(f"status is one of {', '.join(report.RUN_STATUSES)}.")
+        wanted = listing.Filter(name=self.name, statuses=(self.status,) if self.status else ())
+        found, _ = listing.newest(desk.backend, desk.workspace.id, wanted, self.limit)
+        return Output.of([report.item(summary) for summary in found])
+
+
+class ReadRun(Tool):
+    """Read a run: its status, and each step's status and error."""
+
+    name: str = Field(description="The workflow's name.")
+    run_id: str = reading.LATEST
+    sub_run_id: str | None = Field(None, description="For a child run.")
+
+    def run(self, desk: Desk) -> Output:
+        return Output.of(report.run(self._view(desk)))
+
+    def _view(self, desk: Desk) -> reading.View:
+        return reading.get(desk.backend, desk.workspace.id, self.name, self.run_id, self.sub_run_id)
+
+
+class ReadRunLog(ReadRun):
+    """Read the end of a step's stdout and stderr. With no step, read the run's own log."""
+
+    step: str | None = None
+    tail: int = Field(200, ge=1, le=10_000, description="Lines.")
+
+    def run(self, desk: Desk) -> Output:
+        view = self._view(desk)
+        if self.step is None:
+            return Output(log_report.run_logs(view, self.tail)["schedulerLog"]["content"])
+        log = log_report.step_log(view, self.step, tail=self.tail)
+        return Output(f"stdout:\n{log['stdoutContent']}\n\nstderr:\n{log['stderrContent']}")
+
+
+def _valid(change: Change) -> Change:
+    if change.plan is None:
+        raise InvalidInput("The workflow is not valid:\n" + "\n".join(change.errors[:20]))
+    return change
+
+
+ALL = (
+    ReadWorkflowGuide,
+    ListWorkflows,
+    ReadWorkflow,
+    PreviewWorkflow,
+    ApplyWorkflow,
+    RunWorkflow,
+    ListRuns,
+    ReadRun,
+    ReadRunLog,
+)

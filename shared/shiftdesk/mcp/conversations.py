@@ -1,0 +1,90 @@
+"""A turn's outcome as a tool result, and its pending decision as an elicitation."""
+
+from contextlib import suppress
+
+from shiftdesk import uris
+from shiftdesk.employee import turns
+from shiftdesk.employee.refusals import NothingPending
+from shiftdesk.employee.sessions import Session
+from shiftdesk.errors import NotFound
+from shiftdesk.mcp.call import Call
+from shiftdesk.mcp.tools import results
+from shiftdesk.mcp.tools.employee_tools import DECISIONS
+from shiftdesk.mcp.wire import Json
+
+_ADVICE = {
+    "running": "The work goes on. Read its outcome with list_sessions, or stop it with cancel_session.",
+    "input_required": "Ask the person, then call chat_with_employee with this session_id and their decision: "
+    "approve or deny.",
+}
+
+
+def result(call: Call, outcome: Json) -> Json:
+    """`outcome` is from `report.outcome`."""
+    status = "running" if outcome["status"] == "queued" else outcome["status"]
+    session_id, files = outcome["session_id"], _links(call, outcome["files"])
+    listed = "".join(f"- {file['path']}: {file['url']}\n" for file in files)
+    paragraphs = [
+        outcome["reply"],
+        _question(outcome["pending"]) if "pending" in outcome else "",
+        f"[session_id: {session_id}, status: {status}] {_ADVICE.get(status, '')}".rstrip(),
+        listed and f"<generated_files>\n{listed}</generated_files>",
+    ]
+    structured = outcome | {"status": status, "files": files, "uri": uris.session(session_id)}
+    shown = results.success(call, "\n\n".join(filter(None, paragraphs)), structured)
+    return shown | {"isError": True} if status == "failed" else shown
+
+
+def input_requests(pending: Json) -> Json:
+    """Keyed by the pending call's id, so that an answer can only ever fall on the call that was shown."""
+    choice = {"type": "string", "title": "Decision", "enum": list(DECISIONS)}
+    params = {
+        "mode": "form",
+        "message": _question(pending),
+        "requestedSchema": {"type": "object", "properties": {"decision": choice}, "required": ["decision"]},
+    }
+    return {pending["id"]: {"method": "elicitation/create", "params": params}}
+
+
+def apply_answer(call: Call, session: Session) -> Session:
+    """Decide the pending call, if the request's `inputResponses` has an answer to it."""
+    match call.object("inputResponses").get(session.pending_id):
+        case {"action": "accept", "content": {"decision": "approve"}}:
+            approve = True
+        case {"action": "decline"} | {"action": "accept", "content": {"decision": "deny"}}:
+            approve = False
+        case _:
+            return session
+    with suppress(NothingPending):
+        return turns.decide(
+            call.backend,
+            call.workspace,
+            call.actor,
+            approve,
+            session_id=session.id,
+            pending_id=session.pending_id,
+        ).session
+    return session
+
+
+def base_url(call: Call) -> str:
+    """At API Gateway's own host names, a path begins with the template's stage."""
+    host = call.request.headers.get("host", "")
+    return host and f"https://{host}{'/live' if '.execute-api.' in host else ''}"
+
+
+def _question(pending: Json) -> str:
+    return f"The employee asks for approval. {pending['summary']}"
+
+
+def _links(call: Call, paths: list[str]) -> list[Json]:
+    if not paths:
+        return []
+    from shiftdesk.employee.files import Files
+
+    files, links = Files(call.backend, call.member.id), []
+    for path in paths:
+        # The employee may have deleted it since.
+        with suppress(NotFound):
+            links.append(files.link(path))
+    return links

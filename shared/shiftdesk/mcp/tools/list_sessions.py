@@ -1,0 +1,26 @@
+"""The tool `list_sessions`."""
+
+from shiftdesk.employee import directory, report, sessions
+from shiftdesk.errors import InvalidInput
+from shiftdesk.mcp.call import Call
+from shiftdesk.mcp.tools import results
+from shiftdesk.mcp.wire import Json
+
+
+def answer(call: Call, arguments: Json) -> Json:
+    backend, cursor = call.backend, None
+    if arguments.get("status") not in (None, *sessions.STATUSES):
+        raise InvalidInput(f"status is one of {', '.join(sessions.STATUSES)}.", field="status")
+    if "session_id" in arguments:
+        shown = [report.details(backend, sessions.get(backend, call.member.id, arguments["session_id"]))]
+    else:
+        wanted = directory.Filter(arguments.get("status", ""), arguments.get("caller_id", ""))
+        limit = arguments.get("limit", 20)
+        found, cursor = directory.newest(backend, call.workspace, wanted, limit, arguments.get("cursor"))
+        shown = [report.summary(session) for session in found]
+    data = {"sessions": shown, "hasMore": cursor is not None, **({"nextCursor": cursor} if cursor else {})}
+    return results.success(call, results.indented(data), data)
+
+
+def context(arguments: Json) -> Json:
+    return {}

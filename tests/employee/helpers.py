@@ -1,0 +1,44 @@
+import time
+
+from shiftdesk.employee import events
+
+
+def chat(client, message=None, **arguments):
+    return client.call("chat_with_employee", message=message, **arguments)
+
+
+def decide(client, asked, decision="approve", **arguments):
+    assert asked["status"] == "input_required", asked
+    return chat(client, session_id=asked["session_id"], decision=decision, **arguments)
+
+
+def session(client, session_id):
+    (found,) = client.call("list_sessions", session_id=session_id)["sessions"]
+    return found
+
+
+def eventually(look, seconds=30):
+    """The first true value of `look()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := look()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+def settled(client, session_id):
+    eventually(lambda: session(client, session_id)["status"] not in ("queued", "running"))
+    return session(client, session_id)
+
+
+def events_of(server, client, session_id, after=0):
+    """Every event so far."""
+    found = []
+    while more := events.read(server.backend, client.workspace.id, session_id, after).events:
+        found += more
+        after = more[-1].id
+    return found
+
+
+def streamed(server, client, session_id):
+    return [each.data for each in events_of(server, client, session_id) if each.kind == "text_delta"]

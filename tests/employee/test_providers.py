@@ -1,0 +1,93 @@
+"""Requests through each provider's real SDK, to a stand-in on loopback."""
+
+import json
+
+import pytest
+
+from shiftdesk.access.actor import OPERATOR
+from shiftdesk.employee import profile
+from tests.employee.helpers import chat, eventually, session, settled, streamed
+from tests.support.model import Reply, calls, held
+
+ANTHROPIC = "anthropic:claude-sonnet-4-5"
+BEDROCK = "bedrock:global.anthropic.claude-sonnet-4-5-20250929-v1:0"
+
+
+@pytest.fixture
+def using(office, client):
+    def choose(name):
+        profile.update(office.backend, OPERATOR, client.workspace.id, model=name)
+        return client
+
+    return choose
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "credential", "caching"),
+    [
+        ("openai:gpt-4.1", "/v1/chat/completions", "Bearer openai-test-key", ""),
+        (ANTHROPIC, "/v1/messages", "anthropic-test-key", "cache_control"),
+        (BEDROCK, "/converse-stream", "AWS4-HMAC-SHA256 Credential=testing/", "cachePoint"),
+    ],
+)
+def test_a_tool_loop_runs_on_each_provider(model, using, name, path, credential, caching):
+    client = using(name)
+    script = model.script(
+        Reply("Busy", status=429), calls("write_file", path="a.txt", content="가"), "Written."
+    )
+    reply = chat(client, script.say())
+    assert (reply["reply"], reply["files"][0]["size"]) == ("Written.", 3)
+    assert session(client, reply["session_id"])["usage"]["total_tokens"] == 220
+    request = script.requests[-1]
+    assert path in request["path"] and "Wrote 3 bytes" in json.dumps(request["messages"])
+    assert any(value.startswith(credential) for value in request["headers"].values())
+    assert caching in json.dumps(request)
+
+
+def test_a_conversation_survives_a_change_of_provider(model, using):
+    script = model.script(calls("list_files"), "One", "Two")
+    chat(using(BEDROCK), script.say(), caller_id="c")
+    assert chat(using(ANTHROPIC), "More", caller_id="c")["reply"] == "Two"
+    assert "There are no files" in json.dumps(script.requests[-1]["messages"])
+
+
+def test_a_server_that_cannot_stream_works_too(model, client):
+    script = model.script(
+        Reply(tools=[("list_files", {})], whole=True), Reply("stream is not supported", status=400), "Plain"
+    )
+    assert chat(client, script.say())["reply"] == "Plain"
+    assert [each.get("stream") for each in script.requests] == [True, True, None]
+
+
+@pytest.mark.parametrize("name", ["ollama:scripted", ANTHROPIC, BEDROCK])
+def test_a_refusal_reaches_the_caller_with_its_cause_and_is_not_retried(model, using, name):
+    script = model.script(Reply("Your key was revoked", status=403))
+    refusal = using(name).refusal("chat_with_employee", message=script.say())
+    assert (refusal["status"], len(script.requests)) == ("failed", 1)
+    assert "Your key was revoked" in refusal["message"]
+
+
+@pytest.mark.parametrize("name", ["ollama:scripted", ANTHROPIC, BEDROCK])
+def test_a_broken_stream_is_retried(model, using, name):
+    script = model.script(Reply("Half", cut=True), Reply("Down", status=503), "Whole")
+    assert chat(using(name), script.say())["reply"] == "Whole"
+
+
+def test_an_unreachable_model_is_temporarily_unavailable(model, client):
+    script = model.script(*[Reply(cut=True) for _ in range(4)])
+    result = client.tool("chat_with_employee", message=script.say())
+    assert result["isError"] and "waking up or temporarily unavailable" in result["content"][0]["text"]
+
+
+@pytest.mark.parametrize(
+    ("again", "rest"), [("One two three", {"text": " three"}), ("Other", {"text": "Other", "restart": True})]
+)
+def test_a_retry_repeats_no_text_that_was_streamed(office, model, client, again, rest):
+    first = held("One two")
+    first.cut = True
+    session_id = client.call("run_task", task=model.script(first, again).say())["session_id"]
+    eventually(lambda: "".join(each["text"] for each in streamed(office, client, session_id)) == "One two")
+    before = streamed(office, client, session_id)
+    first.hold.set()
+    assert settled(client, session_id)["reply"] == again
+    assert streamed(office, client, session_id) == [*before, rest]
