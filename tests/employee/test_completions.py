@@ -8,6 +8,8 @@ import pytest
 
 from shiftdesk.access import secrets, usage, workspaces
 from shiftdesk.access.actor import OPERATOR
+from shiftdesk.steps.actions.chat_dialects import PROVIDERS
+from shiftdesk.workflows.actions import CHAT_PROVIDERS
 from tests.support.model import USAGE, Reply
 
 KEY = "sk-of-the-workflow"
@@ -141,3 +143,7 @@ def test_validation_refuses_what_would_not_run(client, options, root, error):
         "dagu_change", mode="preview", name="ask", spec=spec({"prompt": "hi", **options}, **root)
     )
     assert error in json.dumps(preview["errors"])
+
+
+def test_every_provider_that_validates_can_be_asked():
+    assert set(CHAT_PROVIDERS) == set(PROVIDERS)
