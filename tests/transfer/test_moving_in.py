@@ -34,7 +34,7 @@ def test_the_sample_imports_runs_and_exports_to_the_same_bytes(server, mcp, tmp_
     assert "일정을 멈춘다" in mcp.read("wiki_page", workspace="default", path="운영/배포/되돌리기")["content"]
 
     assert [each["suspended"] for each in server.cli("workflow", "list", *here)] == [True, False]
-    timezone.change(server.backend, mcp.workspace, "Asia/Seoul")
+    server.cli("workspace", "set", mcp.workspace.name, "--timezone", "Asia/Seoul")
     (resumed,) = server.cli("workflow", "resume", "--all", *here)
     assert (resumed["name"], resumed["next_run"][10:]) == ("daily-report", "T00:00:00Z")
 
@@ -50,6 +50,15 @@ def test_a_failed_file_fails_the_command_and_the_others_land(server, mcp, tmp_pa
     assert bad["notes"][0].startswith("line 4")
     assert "workflows: 2 of 2" in done.stderr
     assert [each["name"] for each in mcp.read("dags")["items"]] == ["good"]
+
+
+def test_a_base_set_by_itself_reaches_stored_workflows_unless_another_setting_is_wrong(server, mcp):
+    mcp.store("job", job("echo $TEAM"))
+    setting = ("workspace", "set", mcp.workspace.name, "--base", SAMPLE / "base.yaml")
+    assert "Unknown time zone" in server.cli(*setting, "--timezone", "Seoul", check=False).stderr
+    assert mcp.stdout(mcp.run("job"), "s").strip() == ""
+    server.cli(*setting)
+    assert mcp.stdout(mcp.run("job"), "s").strip() == "운영팀"
 
 
 def test_every_kind_of_run_starts_with_its_own_copy(served, mcp):
@@ -85,7 +94,7 @@ def test_a_resumed_schedule_fires_in_the_workspaces_zone_with_the_files(move, cl
     move.editor.set_suspended(OPERATOR, "job", False)
     clock.advance(600)
     schedules.fire(backend, move.workspace.id, "job")
-    timezone.change(backend, move.workspace, "Asia/Seoul")
+    timezone.change(backend, OPERATOR, move.workspace, "Asia/Seoul")
     schedules.fire(backend, move.workspace.id, "job")
     clock.advance(midnight - clock())
     schedules.fire(backend, move.workspace.id, "job")

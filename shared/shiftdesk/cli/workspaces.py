@@ -1,6 +1,7 @@
 """`shiftdesk workspace`."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,8 +12,11 @@ from shiftdesk.access.tiers import TIERS
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.backend import Backend
 from shiftdesk.cli.command import Shown, command, listing
+from shiftdesk.cli.files import read_text
 from shiftdesk.employee import profile
 from shiftdesk.errors import InvalidInput
+from shiftdesk.limits import WORKFLOW_BYTES
+from shiftdesk.workflows import schedule, timezone
 
 app = typer.Typer(help="Create and manage workspaces.", no_args_is_help=True)
 
@@ -64,6 +68,12 @@ def set_(
             "--act-unasked/--ask-first", help="Whether it runs commands and changes workflows unasked."
         ),
     ] = None,
+    zone: Annotated[
+        str | None, typer.Option("--timezone", help="Of schedules without CRON_TZ, such as Asia/Seoul.")
+    ] = None,
+    base: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="YAML whose root keys every workflow inherits.")
+    ] = None,
 ) -> Shown:
     """Change a workspace's limits and settings."""
     workspace = workspaces.named(backend, name)
@@ -73,15 +83,20 @@ def set_(
     employee = _given(
         name=employee_name, role=role, instructions=instructions, model=model, act_unasked=act_unasked
     )
-    if not (limits or employee):
+    workflows = _given(timezone=zone if zone is None else schedule.zone_named(zone), base=base)
+    if not (limits or employee or workflows):
         raise InvalidInput("Nothing to change. `shiftdesk workspace set --help` lists the settings.")
+    notes = _set_base(backend, workspace, base) if base else []
+    if zone:
+        timezone.change(backend, OPERATOR, workspace, zone)
     if employee:
         profile.update(backend, OPERATOR, workspace.id, **employee)
     if limits:
         workspaces.update(backend, workspace.id, **limits)
         audit.record(backend, workspace.id, OPERATOR, "workspace_update", settings=", ".join(limits))
-    changed = ", ".join([*limits, *employee])
-    return _shown(backend, workspaces.get(backend, workspace.id), f"Changed {changed} of {name}.")
+    changed = ", ".join([*limits, *employee, *workflows])
+    text = "\n".join([f"Changed {changed} of {name}.", *notes])
+    return _shown(backend, workspaces.get(backend, workspace.id), text)
 
 
 @app.command()
@@ -100,6 +115,12 @@ def revive(backend: Backend, name: Name) -> Shown:
     return _shown(backend, workspace, f"The employee of {name} is back.")
 
 
+def _set_base(backend: Backend, workspace: Workspace, file: Path) -> list[str]:
+    from shiftdesk.transfer import base
+
+    return base.change(backend, OPERATOR, workspace, read_text(file, WORKFLOW_BYTES))
+
+
 def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
@@ -114,6 +135,7 @@ def _describe(backend: Backend, workspace: Workspace) -> dict[str, Any]:
         "id": workspace.id,
         "name": workspace.name,
         "state": lifecycle.state(workspace, now),
+        "timezone": workspace.timezone,
         "tier": workspace.row["tier"],
         "quota": workspace.row["quota"],
         "calls": quota.used(workspace, now),

@@ -13,7 +13,7 @@ from shiftdesk.access import audit
 from shiftdesk.access.actor import Actor
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.backend import Backend
-from shiftdesk.errors import Forbidden, NotFound
+from shiftdesk.errors import Conflict, Forbidden, NotFound
 from shiftdesk.files.entries import Entry
 from shiftdesk.files.store import FileStore, NewFile
 from shiftdesk.workflows.store import Index, Store
@@ -21,14 +21,15 @@ from shiftdesk.workflows.store import Index, Store
 KEPT_SNAPSHOTS = 100
 _CREDENTIALS = (".env", ".env.*", "*.env", ".netrc", ".pgpass", "*.pem", "*.key", "id_rsa", "id_e*")
 
+Versions = Mapping[str, str | None]
+"""What a change expects to find at each path. None is no file."""
+
 
 class SourceFile(NamedTuple):
     path: str
     size: int
     mode: int
     version: str
-    private: bool
-    """It may hold credentials, so only runs and the operator read it."""
 
 
 def holds_credentials(path: str) -> bool:
@@ -47,11 +48,10 @@ class Sources:
         return self._files.entries(self._snapshot)
 
     def listing(self) -> list[SourceFile]:
-        return [
-            SourceFile(path, entry.size, entry.mode, _version(entry), self._is_private(path))
-            for path, entry in self.entries().items()
-            if entry.kind == "file"
-        ]
+        return [_described(path, entry) for path, entry in self.entries().items() if entry.kind == "file"]
+
+    def file(self, path: str) -> SourceFile:
+        return _described(path, self._files.file(self._snapshot, path))
 
     def read(self, actor: Actor, path: str, start: int = 0, length: int | None = None) -> bytes:
         """A file, or `length` bytes of it from `start`."""
@@ -60,17 +60,17 @@ class Sources:
         return self._files.read(self._snapshot, path, start, length)
 
     def contents(self) -> Iterator[tuple[str, NewFile]]:
-        """Every file, private ones too."""
+        """Every file, even those that may hold credentials."""
         return self._files.contents(self._snapshot)
 
-    def write(self, actor: Actor, files: Mapping[str, NewFile]) -> None:
+    def write(self, actor: Actor, files: Mapping[str, NewFile], expected: Versions | None = None) -> None:
         """Create or replace files, all or none."""
-        self._change(actor, lambda snapshot: self._files.write(snapshot, files))
+        self._change(actor, expected or {}, lambda snapshot: self._files.write(snapshot, files))
         self._audit(actor, "source_update", next(iter(files)), len(files))
 
-    def remove(self, actor: Actor, path: str) -> None:
+    def remove(self, actor: Actor, path: str, expected: Versions | None = None) -> None:
         """Delete a file, or a directory with all that is in it."""
-        self._change(actor, lambda snapshot: self._files.remove(snapshot, path))
+        self._change(actor, expected or {}, lambda snapshot: self._files.remove(snapshot, path))
         self._audit(actor, "source_delete", path)
 
     def restore(self, actor: Actor, path: str, version: str | None = None) -> None:
@@ -91,11 +91,15 @@ class Sources:
     def _is_private(self, path: str) -> bool:
         return holds_credentials(path) or path in self._store.index().dotenv_files
 
-    def _change(self, actor: Actor, change: Callable[[str | None], str]) -> None:
+    def _change(self, actor: Actor, expected: Versions, change: Callable[[str | None], str]) -> None:
         if not actor.may_author:
             raise Forbidden("Only someone who may author workflows can change the files that they run.")
 
         def edit(index: Index) -> Index:
+            entries = self._files.entries(index.sources or None)
+            for path, version in expected.items():
+                if version != (_version(entries[path]) if path in entries else None):
+                    raise Conflict(f"Someone changed {path!r} meanwhile, so nothing was done. Read it again.")
             snapshot = change(index.sources or None)
             earlier = tuple(filter(None, (index.sources, *index.earlier_sources)))[:KEPT_SNAPSHOTS]
             # With no snapshot, a run has nothing to fetch.
@@ -107,6 +111,10 @@ class Sources:
     def _audit(self, actor: Actor, action: str, path: str, files: int | None = None) -> None:
         about = {"resource_type": "source_file", "resource_id": path, "files": files}
         audit.record(self._backend, self._store.workspace.id, actor, action, "succeeded", **about)
+
+
+def _described(path: str, entry: Entry) -> SourceFile:
+    return SourceFile(path, entry.size, entry.mode, _version(entry))
 
 
 def _version(entry: Entry) -> str:

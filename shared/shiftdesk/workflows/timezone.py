@@ -1,14 +1,16 @@
 """The workspace's time zone, in which schedules without `CRON_TZ` are read."""
 
-from shiftdesk.access import workspaces
+from shiftdesk.access import audit, workspaces
+from shiftdesk.access.actor import Actor
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.backend import Backend
 from shiftdesk.workflows import schedule, timetable
 
 
-def change(backend: Backend, workspace: Workspace, name: str) -> Workspace:
+def change(backend: Backend, actor: Actor, workspace: Workspace, name: str) -> None:
     zone = schedule.zone_named(name).key
     if zone == workspace.timezone:
-        return workspace
+        return
     timetable.reschedule(backend, workspace)
-    return workspaces.update(backend, workspace.id, timezone=zone)
+    workspaces.update(backend, workspace.id, timezone=zone)
+    audit.record(backend, workspace.id, actor, "workspace_update", settings="timezone")

@@ -1,6 +1,8 @@
 """The employee's tools for its files and its shell."""
 
 import codecs
+from collections.abc import Callable
+from functools import partial
 
 from pydantic import Field
 
@@ -11,6 +13,19 @@ from shiftdesk.limits import KB
 
 _READ_BYTES = RESULT_BYTES - 2 * KB
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+
+
+def text_part(path: str, size: int, offset: int, read: Callable[[int, int], bytes]) -> Output:
+    data = read(offset, _READ_BYTES) if offset < size else b""
+    # A part may begin and end inside a character.
+    whole = data.lstrip(_CONTINUATION_BYTES) if offset else data
+    try:
+        text, used = codecs.utf_8_decode(whole, "strict", offset + len(data) >= size)
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{path} is not UTF-8 text. Read or convert it with a command.") from None
+    end = offset + len(data) - len(whole) + used
+    more = f"\n[The file has {size:,} bytes. Read on with offset {end}.]" if end < size else ""
+    return Output(text.removeprefix("\ufeff") + more)
 
 
 class ListFiles(Tool):
@@ -32,16 +47,7 @@ class ReadFile(Tool):
 
     def run(self, desk: Desk) -> Output:
         file = desk.files.stat(self.path)
-        data = desk.files.read(file.path, self.offset, _READ_BYTES) if self.offset < file.size else b""
-        # A part may begin and end inside a character.
-        whole = data.lstrip(_CONTINUATION_BYTES) if self.offset else data
-        try:
-            text, used = codecs.utf_8_decode(whole, "strict", self.offset + len(data) >= file.size)
-        except UnicodeDecodeError:
-            raise InvalidInput(f"{file.path} is not UTF-8 text. Read or convert it with a command.") from None
-        end = self.offset + len(data) - len(whole) + used
-        more = f"\n[The file has {file.size:,} bytes. Read on with offset {end}.]" if end < file.size else ""
-        return Output(text.removeprefix("\ufeff") + more)
+        return text_part(file.path, file.size, self.offset, partial(desk.files.read, file.path))
 
 
 class WriteFile(Tool):

@@ -12,12 +12,15 @@ from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.tools import GenerateToolJsonSchema, ToolDefinition
 
 from shiftdesk.employee import profile
-from shiftdesk.employee.agent import file_tools, wiki_tools, workflow_tools
+from shiftdesk.employee.agent import file_tools, source_tools, wiki_tools, workflow_tools
 from shiftdesk.employee.agent.tool import RESULT_BYTES, Desk, Output, Question, Tool
 from shiftdesk.employee.sessions import Json
 from shiftdesk.errors import Conflict, Forbidden, InvalidInput, ShiftdeskError
 
-TOOLS = {to_snake(tool.__name__): tool for tool in (*wiki_tools.ALL, *file_tools.ALL, *workflow_tools.ALL)}
+TOOLS = {
+    to_snake(tool.__name__): tool
+    for tool in (*wiki_tools.ALL, *file_tools.ALL, *workflow_tools.ALL, *source_tools.ALL)
+}
 _EXCERPT_BYTES = RESULT_BYTES // 4
 
 

@@ -1,0 +1,92 @@
+"""The employee's tools for the scripts and data that workflows run with. A change needs a decision."""
+
+from functools import partial
+
+from pydantic import Field
+
+from shiftdesk import diffs
+from shiftdesk.employee.agent.file_tools import text_part
+from shiftdesk.employee.agent.tool import Desk, Output, Question, Tool
+from shiftdesk.files.store import NewFile, check_writable
+from shiftdesk.limits import MB
+from shiftdesk.workflows.catalog import Catalog
+from shiftdesk.workflows.sources import Sources
+
+
+def _sources(desk: Desk) -> Sources:
+    return Sources(desk.backend, desk.workspace)
+
+
+class ListSourceFiles(Tool):
+    """List the scripts and data that each workflow run starts with a copy of. They are not your own files."""
+
+    workflow: str = Field("", description="Also tell the directory in which this workflow's runs start.")
+
+    def run(self, desk: Desk) -> Output:
+        lines = [
+            f"{file.path} {file.size}{' executable' if file.mode & 0o100 else ''}"
+            for file in _sources(desk).listing()
+        ]
+        if lines and self.workflow:
+            home = Catalog(desk.backend, desk.workspace).plan(self.workflow).home
+            lines.insert(0, f"Runs of {self.workflow} start in {home or '.'}/")
+        return Output("\n".join(lines) or "There are no source files.")
+
+
+class ReadSourceFile(Tool):
+    """Read one of the workflows' scripts or data files. A long one comes in parts."""
+
+    path: str
+    offset: int = Field(0, ge=0, description="The byte to begin at.")
+
+    def run(self, desk: Desk) -> Output:
+        sources = _sources(desk)
+        read = partial(sources.read, desk.actor, self.path)
+        return text_part(self.path, sources.file(self.path).size, self.offset, read)
+
+
+class WriteSourceFile(Tool):
+    """Create or replace one of the workflows' scripts or data files. Runs that start later get it."""
+
+    repeatable = False
+
+    path: str
+    content: str
+    executable: bool | None = Field(None, description="By default, as it was.")
+
+    def question(self, desk: Desk) -> Question:
+        sources = _sources(desk)
+        check_writable(self.path, sources.entries(), {})
+        what = f"the workflows' file {self.path}"
+        what += {None: "", True: ", executable", False: ", not executable"}[self.executable]
+        if self.path not in sources.entries():
+            return Question(f"Create {what}:\n\n{self.content}")
+        old = sources.read(desk.actor, self.path, 0, MB).decode(errors="replace")
+        # A diff may be cut short, and a person must see all that would run.
+        summary = f"Change {what}:\n\n{diffs.unified(old, self.content, self.path)}\nIt would then read:"
+        return Question(f"{summary}\n\n{self.content}", sources.file(self.path).version)
+
+    def run(self, desk: Desk) -> Output:
+        assert desk.granted
+        file = NewFile(self.content.encode(), {None: None, True: 0o755, False: 0o644}[self.executable])
+        _sources(desk).write(desk.actor, {self.path: file}, {self.path: desk.granted.version})
+        return Output(f"Wrote {len(file.data):,} bytes to {self.path}.")
+
+
+class DeleteSourceFile(Tool):
+    """Delete one of the workflows' scripts or data files."""
+
+    repeatable = False
+
+    path: str
+
+    def question(self, desk: Desk) -> Question:
+        return Question(f"Delete the workflows' file {self.path}.", _sources(desk).file(self.path).version)
+
+    def run(self, desk: Desk) -> Output:
+        assert desk.granted
+        _sources(desk).remove(desk.actor, self.path, {self.path: desk.granted.version})
+        return Output(f"Deleted {self.path}.")
+
+
+ALL = (ListSourceFiles, ReadSourceFile, WriteSourceFile, DeleteSourceFile)
