@@ -25,7 +25,7 @@ def using(office, client):
 @pytest.mark.parametrize(
     ("name", "path", "credential", "caching"),
     [
-        ("openai:gpt-4.1", "/v1/chat/completions", "Bearer openai-test-key", ""),
+        ("openai:gpt-4.1", "/v1/chat/completions", "openai-test-key", ""),
         (ANTHROPIC, "/v1/messages", "anthropic-test-key", "cache_control"),
         (BEDROCK, "/converse-stream", "AWS4-HMAC-SHA256 Credential=testing/", "cachePoint"),
     ],
@@ -40,7 +40,7 @@ def test_a_tool_loop_runs_on_each_provider(model, using, name, path, credential,
     assert session(client, reply["session_id"])["usage"]["total_tokens"] == 220
     request = script.requests[-1]
     assert path in request["path"] and "Wrote 3 bytes" in json.dumps(request["messages"])
-    assert any(value.startswith(credential) for value in request["headers"].values())
+    assert any(credential in value for value in request["headers"].values())
     assert caching in json.dumps(request)
 
 
@@ -71,6 +71,30 @@ def test_a_refusal_reaches_the_caller_with_its_cause_and_is_not_retried(model, u
 def test_a_broken_stream_is_retried(model, using, name):
     script = model.script(Reply("Half", cut=True), Reply("Down", status=503), "Whole")
     assert chat(using(name), script.say())["reply"] == "Whole"
+
+
+def test_a_reply_that_is_no_completion_is_reported_as_the_models_error(model, client):
+    refusal = client.refusal("chat_with_employee", message=model.script(*[Reply(raw=b"{not json")] * 4).say())
+    assert "ollama:scripted" in refusal["message"] and refusal["code"] != "internal_error"
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        b'{"choices": [{"message": {"content": "Bare"}}]}',
+        b'data: {"choices": [{"delta": {"content": "Bare"}}]}\n\ndata: [DONE]\n\n',
+    ],
+)
+def test_the_barest_reply_is_understood_and_its_tokens_are_estimated(model, client, raw):
+    reply = chat(client, model.script(Reply(raw=raw)).say())
+    assert reply["reply"] == "Bare"
+    assert session(client, reply["session_id"])["usage"]["input_tokens"] > 100
+
+
+def test_arguments_that_fit_no_number_are_the_tools_error(model, client):
+    script = model.script(calls("search_wiki", limit=10**30), "Sorry")
+    assert chat(client, script.say())["reply"] == "Sorry"
+    assert "limit" in script.results[0]
 
 
 def test_an_unreachable_model_is_temporarily_unavailable(model, client):

@@ -34,6 +34,8 @@ class Reply:
     """After the text, the connection breaks."""
     whole: bool = False
     """Plain JSON, although a stream was asked for. OpenAI's dialect only."""
+    raw: bytes = b""
+    """The very body to send: JSON, or events."""
     status: int = 200
     """Any other makes `text` the error's message."""
     reached: threading.Event = field(default_factory=threading.Event)
@@ -122,18 +124,20 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = json.loads(body) | {"path": self.path, "headers": headers}
         reply = script.next(request)
-        if reply.status != 200:
-            self._send(reply.status, {"message": reply.text, "error": {"message": reply.text}})
+        if reply.raw:
+            self._send(200, reply.raw)
+        elif reply.status != 200:
+            error = {"message": reply.text, "error": {"message": reply.text}}
+            self._send(reply.status, json.dumps(error).encode())
         elif reply.whole or not (request.get("stream") or "stream" in self.path):
-            self._send(200, _completion(reply))
+            self._send(200, json.dumps(_completion(reply)).encode())
         else:
             with suppress(ConnectionError):
                 self._stream(reply)
 
-    def _send(self, status, document):
-        body = json.dumps(document).encode()
+    def _send(self, status, body):
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", "application/json" if body[:1] == b"{" else "text/event-stream")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

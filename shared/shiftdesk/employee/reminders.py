@@ -1,9 +1,11 @@
 """Telling the agent function that a turn wants it. The session's row decides; a message is only a hint."""
 
+from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 from shiftdesk.backend import Backend
-from shiftdesk.employee.sessions import DUE
+from shiftdesk.employee import sessions
 
 _PER_TICK = 1000
 
@@ -14,8 +16,22 @@ def send(backend: Backend, workspace_id: str, session_id: str) -> None:
 
 def send_overdue(backend: Backend) -> int:
     """For the tick: each turn whose lease ran out, or whose message was lost."""
-    rows = list(islice(backend.table.query(DUE, index="due", high=backend.clock()), _PER_TICK))
-    for row in rows:
-        _, workspace_id, session_id = row["pk"].split("#")
-        send(backend, workspace_id, session_id)
-    return len(rows)
+    overdue = _due_by(backend, backend.clock())
+    for address in overdue:
+        send(backend, *address)
+    return len(overdue)
+
+
+def after_restart(backend: Backend) -> None:
+    """No invocation and no message outlives the local server, so its turns need not wait out their leases."""
+    now = backend.clock()
+    for address in _due_by(backend, now + sessions.lease_seconds(backend)):
+        with suppress(sessions.Superseded):
+            sessions.save(backend, replace(sessions.get(backend, *address), due_at=now))
+        send(backend, *address)
+
+
+def _due_by(backend: Backend, moment: float) -> list[list[str]]:
+    """Each turn's workspace and session."""
+    rows = backend.table.query(sessions.DUE, index="due", high=moment)
+    return [row["pk"].split("#")[1:] for row in islice(rows, _PER_TICK)]

@@ -7,6 +7,7 @@ events that tell of it and the lease together, and fences whoever held an older 
 import re
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -15,7 +16,7 @@ import orjson
 from shiftdesk.access.slots import Slots
 from shiftdesk.aws.table import ConditionFailed, Key, Row
 from shiftdesk.backend import Backend
-from shiftdesk.errors import NotFound
+from shiftdesk.errors import NotFound, Unavailable
 from shiftdesk.limits import KB
 from shiftdesk.watch import Watch
 
@@ -133,7 +134,7 @@ def slots(backend: Backend, workspace_id: str) -> Slots:
 
 
 def lease_seconds(backend: Backend) -> int:
-    # The local tick comes every few seconds, and a restart should not keep its user waiting.
+    # Locally the tick comes every few seconds, not each minute.
     return 8 if backend.settings.local else 60
 
 
@@ -171,7 +172,9 @@ def save(backend: Backend, session: Session, *entries: Entry) -> Session:
         if (failure.row or {}).get("stamp") != saved.stamp:
             raise Superseded from None
     if saved.last_event > session.last_event:
-        backend.table.update(pulse_key(session.key), "ADD #signal :one", one=1)
+        # The write above stands. Whoever misses this wake-up reads again when their wait ends.
+        with suppress(Unavailable):
+            backend.table.update(pulse_key(session.key), "ADD #signal :one", one=1)
     return saved
 
 

@@ -103,7 +103,7 @@ def decide(
     """Answer the call that `pending` shows. With `pending_id`, only if it still is that call."""
     if actor.kind not in ("api_key", "operator"):
         raise Forbidden("Only a person's key can approve or deny what the employee asks.")
-    _check_size(note)
+    _check_text(note)
     with _waking():
         if caller_id and not session_id:
             session_id = directory.latest(backend, workspace.id, actor.id, caller_id)
@@ -169,7 +169,7 @@ def settle(
 def _message(text: str, payload: str, untrusted: bool, files: Sequence[str], schema: Json | None) -> Json:
     if not (text.strip() or payload or files):
         raise InvalidInput("The message is empty. Say what the employee should do.", field="message")
-    _check_size(text + payload)
+    _check_text(text + payload)
     if len(files) > MAX_ATTACHMENTS:
         raise TooLarge(f"A message has at most {MAX_ATTACHMENTS} files.", field="files")
     if schema is not None:
@@ -179,8 +179,12 @@ def _message(text: str, payload: str, untrusted: bool, files: Sequence[str], sch
     return message if schema is None else message | {"schema": schema}
 
 
-def _check_size(text: str) -> None:
-    if len(text.encode()) > MESSAGE_BYTES:
+def _check_text(text: str) -> None:
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise InvalidInput("The message is not UTF-8 text.", field="message") from None
+    if size > MESSAGE_BYTES:
         limit = f"A message holds at most {MESSAGE_BYTES // KB} KB."
         raise TooLarge(f"{limit} Put longer text in a file or a wiki page.", field="message")
 

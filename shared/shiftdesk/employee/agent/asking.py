@@ -47,6 +47,9 @@ _LONGEST_BACKOFF_SECONDS = 30
 _ATTEMPTS = 7
 _ATTEMPTS_TO_CONNECT = 4
 _CAUSE_LENGTH = 600
+_FAILURES = (exceptions.AgentRunError, exceptions.UserError, TimeoutError)
+
+_starting = threading.Lock()
 
 
 class ModelFailed(ShiftdeskError):
@@ -89,7 +92,7 @@ def ask(
         try:
             response = _attempt(backend, workspace.id, name, messages, tools, settings, listener)
             break
-        except (exceptions.AgentRunError, exceptions.UserError, TimeoutError) as error:
+        except _FAILURES as error:
             telemetry.log("model request failed", error=type(error).__name__, attempt=attempt)
             if attempt >= _attempts_for(error):
                 raise _explained(name, error) from None
@@ -127,17 +130,28 @@ def _attempt(
                         pieces.append(text)
             return events.get()
 
-    future = asyncio.run_coroutine_threadsafe(stream(), _loop())
+    with _starting:
+        future = asyncio.run_coroutine_threadsafe(stream(), _loop())
     try:
         while not futures.wait([future], _GLANCE_SECONDS).done:
             listener.heard("".join(pieces))
-        return future.result()
+        return _result(future)
     finally:
         if future.cancel():
             # The provider bills an abandoned request, but reports nothing of it.
             usage.add(
                 backend, workspace_id, "model_tokens", _estimate(messages, "".join(pieces)).total_tokens
             )
+
+
+def _result(future: futures.Future[ModelResponse]) -> ModelResponse:
+    try:
+        return future.result()
+    except (*_FAILURES, ShiftdeskError):
+        raise
+    except Exception as error:
+        # What an SDK raises that pydantic-ai does not translate, such as for missing AWS credentials.
+        raise exceptions.UnexpectedModelBehavior(f"{type(error).__name__}: {error}") from error
 
 
 @cache

@@ -5,12 +5,15 @@ pydantic-ai is imported on first use, so that a local server without a model nev
 
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
+from threading import Lock
 from typing import Any
 
 from shiftdesk.aws.functions import Event
 from shiftdesk.backend import Backend
 from shiftdesk.batches import each_message
+
+# Threads that enter a package with import cycles at different modules can see each other's half-made ones.
+_importing = Lock()
 
 
 def handle(backend: Backend, event: Event) -> Event:
@@ -19,8 +22,8 @@ def handle(backend: Backend, event: Event) -> Event:
 
 def preload(backend: Backend) -> None:
     """Load what the first turn would otherwise wait for."""
-    import_module("shiftdesk.employee.agent.loop")
-    from shiftdesk.employee.agent import providers
+    with _importing:
+        from shiftdesk.employee.agent import loop, providers  # noqa: F401
 
     # A turn reports what is wrong with the model's settings, to someone who can see it.
     with suppress(Exception):
@@ -28,9 +31,11 @@ def preload(backend: Backend) -> None:
 
 
 def _serve(backend: Backend, message: dict[str, Any]) -> None:
-    if "completion" in message:
-        import_module("shiftdesk.employee.completions").answer(backend, message)
-    else:
+    with _importing:
+        from shiftdesk.employee import completions
         from shiftdesk.employee.agent import loop
 
+    if "completion" in message:
+        completions.answer(backend, message)
+    else:
         loop.take_turn(backend, message["workspace"], message["session"])

@@ -32,6 +32,14 @@ class Call(NamedTuple):
     """Unique in the session, which a provider's own ids need not be."""
     part: ToolCallPart
 
+    @property
+    def arguments(self) -> object:
+        """Or their text, if the model wrote something that is not JSON."""
+        try:
+            return orjson.loads(self.part.args_as_json_str())
+        except orjson.JSONDecodeError:
+            return self.part.args_as_json_str()
+
 
 @dataclass
 class Step:
@@ -115,7 +123,7 @@ class History:
     def most_repeated_failure(self) -> tuple[str, str, int]:
         """The tool, its error, and how often the same call has failed the same way in this turn."""
         failures = Counter(
-            (call.part.tool_name, result["content"], _canonical(call.part.args_as_dict()))
+            (call.part.tool_name, result["content"], _canonical(call.arguments))
             for step in self.responses
             for call in step.calls
             if (result := self._results.get(call.id)) and result["is_error"]
@@ -182,5 +190,5 @@ def _size(data: Json) -> int:
     return len(orjson.dumps(data))
 
 
-def _canonical(arguments: Json) -> bytes:
+def _canonical(arguments: object) -> bytes:
     return orjson.dumps(arguments, option=orjson.OPT_SORT_KEYS)

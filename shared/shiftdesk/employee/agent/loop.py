@@ -165,7 +165,7 @@ class Turn(asking.Listener):
             return False
         name = call.part.tool_name
         if not desk.resumed:
-            use = Entry("tool_use", {"id": call.id, "name": name, "input": call.part.args_as_dict()})
+            use = Entry("tool_use", {"id": call.id, "name": name, "input": call.arguments})
             self._record(use, progress=f"Using {name[:64]}")
         output = prepared()
         result = {"id": call.id, "name": name, "content": output.text, "is_error": output.failed}

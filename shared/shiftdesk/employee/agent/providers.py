@@ -2,6 +2,7 @@
 
 import os
 from functools import lru_cache
+from threading import Lock
 
 from pydantic_ai.models import Model, infer_model
 
@@ -16,10 +17,17 @@ _VARIABLES = {
 # Beside the workspaces' secrets, whose folders are named by UUIDs.
 _PARAMETER_FOLDER = "model"
 
+_building = Lock()
 
-@lru_cache(maxsize=64)
+
 def build(backend: Backend, name: str) -> Model:
     """Its connections belong to the event loop that first uses them."""
+    with _building:
+        return _built(backend, name)
+
+
+@lru_cache(maxsize=64)
+def _built(backend: Backend, name: str) -> Model:
     provider, _, model = name.partition(":")
     if not backend.settings.local and provider in _VARIABLES:
         os.environ.update(secrets.resolve(backend, _PARAMETER_FOLDER, _VARIABLES[provider]))

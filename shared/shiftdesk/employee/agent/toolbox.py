@@ -15,7 +15,7 @@ from shiftdesk.employee import profile
 from shiftdesk.employee.agent import file_tools, source_tools, wiki_tools, workflow_tools
 from shiftdesk.employee.agent.tool import RESULT_BYTES, Desk, Output, Question, Tool
 from shiftdesk.employee.sessions import Json
-from shiftdesk.errors import Conflict, Forbidden, InvalidInput, ShiftdeskError
+from shiftdesk.errors import Conflict, Forbidden, InvalidInput, ShiftdeskError, Unavailable
 
 TOOLS = {
     to_snake(tool.__name__): tool
@@ -53,7 +53,7 @@ def prepare(desk: Desk, call: ToolCallPart, decision: Json | None) -> Ask | Call
             )
         question = tool.question(desk)
     except ShiftdeskError as error:
-        return partial(Output, error.message, failed=True)
+        return partial(_failure, error)
     if question is None or profile.get(desk.backend, desk.workspace).act_unasked:
         return partial(_run, replace(desk, granted=question), tool)
     return Ask(
@@ -84,7 +84,14 @@ def _run(desk: Desk, tool: Tool) -> Output:
     try:
         return _fitted(desk, tool.run(desk))
     except ShiftdeskError as error:
-        return Output(error.message, failed=True)
+        return _failure(error)
+
+
+def _failure(error: ShiftdeskError) -> Output:
+    # Told that the store had failed, a model would make a new call. Trying this one again repeats nothing.
+    if isinstance(error, Unavailable):
+        raise error
+    return Output(error.message, failed=True)
 
 
 def _fitted(desk: Desk, output: Output) -> Output:
