@@ -38,6 +38,7 @@ class Tools:
     kill_descendants: Callable[[], None]
     scratch_root: Path
     linger_seconds: float = 10
+    new_loop: Callable[[Clock, float], Loop] = Loop
 
 
 class Leg:
@@ -46,7 +47,7 @@ class Leg:
         self._state = state = State(run.recent, [name for name, _ in run.segments], link.load)
         self._limit_seconds = event["leg_limit_seconds"]
         self._limit_at = tools.clock() + self._limit_seconds
-        self._loop = loop = Loop(tools.clock, tools.clock() + event["leg_seconds"])
+        self._loop = loop = tools.new_loop(tools.clock, tools.clock() + event["leg_seconds"])
         logs = Logs(directory, state, link, loop.interrupt)
         self._setup = Setup(run, state, link, directory)
         self._shared = Shared(

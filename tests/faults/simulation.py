@@ -1,0 +1,117 @@
+"""Processes that take turns in a seeded order on a simulated clock, and the faults that befall them."""
+
+import random
+import threading
+from collections import Counter
+from dataclasses import dataclass, field
+
+from tests.support.fakes import FakeClock
+
+_TURN_SECONDS = 0.001
+
+
+class Killed(BaseException):
+    """`kill -9`. No `except Exception` sees it."""
+
+
+@dataclass(eq=False)
+class _Process:
+    role: str
+    wake_at: float
+    turn: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(0))
+
+
+class Simulation:
+    """Each process is a thread, and only one runs at a time, so a seed always gives the same history."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.clock = FakeClock()
+        self.errors = []
+        self.current = _Process("test", 0)
+        self._processes = [self.current]
+        self._over = False
+
+    def spawn(self, role, work, delay=0):
+        process = _Process(role, self.clock() + delay)
+
+        def live():
+            process.turn.acquire()
+            try:
+                if not self._over:
+                    work()
+            except Killed:
+                pass
+            except Exception as error:  # noqa: BLE001 - the test raises it
+                self.errors.append(error)
+            self._processes.remove(process)
+            self._next().turn.release()
+
+        self._processes.append(process)
+        threading.Thread(target=live, daemon=True).start()
+
+    def sleep(self, seconds=0):
+        """Let the others run."""
+        me = self.current
+        me.wake_at = self.clock() + seconds
+        if self._next() is not me:
+            self.current.turn.release()
+            me.turn.acquire()
+        if self._over and me.role != "test":
+            raise Killed
+
+    def close(self):
+        self._over = True
+        while len(self._processes) > 1:
+            self.sleep(3600)
+
+    def _next(self):
+        self.clock.now = max(self.clock() + _TURN_SECONDS, min(each.wake_at for each in self._processes))
+        self.current = self.random.choice([each for each in self._processes if each.wake_at <= self.clock()])
+        return self.current
+
+
+class Faults:
+    """Says what goes wrong at each point where something can. By itself, nothing does."""
+
+    def __init__(self):
+        self.points = 0
+        self.struck = Counter()
+
+    def at(self, role, point, *possible):
+        """One of `possible`, or None."""
+        if fault := self._choose(possible):
+            self.struck[role, point, fault] += 1
+        self.points += "kill" in possible
+        return fault
+
+    def _choose(self, possible):
+        return None
+
+
+class RandomFaults(Faults):
+    """Up to a dozen faults, and in some histories every message and invoke twice as well."""
+
+    def __init__(self, seed):
+        super().__init__()
+        self._random = random.Random(seed)
+        self._rate = self._random.choice([0.01, 0.03, 0.08])
+        self._left = 12
+        self._doubling = self._random.random() < 0.4
+
+    def _choose(self, possible):
+        if self._left and self._random.random() < self._rate:
+            self._left -= 1
+            return self._random.choice(possible)
+        return "twice" if self._doubling and "twice" in possible else None
+
+
+class OneKill(Faults):
+    """Kills whichever process is at the nth point of the fault-free history."""
+
+    def __init__(self, point):
+        super().__init__()
+        self._point = point
+
+    def _choose(self, possible):
+        return "kill" if "kill" in possible and self.points == self._point else None
