@@ -15,7 +15,9 @@ def main(arguments):
     telemetry.logger().setLevel(logging.CRITICAL)
     seeds = range(*map(int, arguments or [1000]))
     with tempfile.TemporaryDirectory() as scratch:
-        trials = [(f"seed {seed}", scenarios.generate(seed), seed, RandomFaults(seed), None) for seed in seeds]
+        trials = [
+            (f"seed {seed}", scenarios.generate(seed), seed, RandomFaults(seed), None) for seed in seeds
+        ]
         if not arguments:
             tour, calm = scenarios.tour(), Faults()
             expected = trial.play(tour, 0, calm, scratch)

@@ -4,6 +4,7 @@ import random
 from dataclasses import dataclass
 
 RETRY = {"limit": 2, "interval_sec": 0}
+TIMED = {"schedule": "2 8 * * *", "steps": [{"id": "plain_0", "run": "true"}]}
 SLOT = "slot-20270115T0802Z"
 """Two minutes after a simulation begins."""
 
@@ -43,7 +44,7 @@ def generate(seed):
         "later": {"queue": "shared", "steps": [_step("plain", 0)]},
     }
     if dice.random() < 0.25:
-        workflows["timed"] = {"schedule": "2 8 * * *", "steps": [_step("plain", 0)]}
+        workflows["timed"] = TIMED
     starts = tuple(
         Start(
             f"run{number}",
@@ -80,7 +81,7 @@ def _step(kind, number):
         case "tolerated":
             step = run | {"continue_on": {"failure": True}}
         case "repeated":
-            step = run | {"repeat_policy": {"repeat": "while", "limit": 3, "interval_sec": 1}}
+            step = run | {"repeat_policy": {"repeat": True, "limit": 3, "interval_sec": 1}}
         case "approve" | "pushback" | "reject":
             step = run | {"approval": {}}
         case "task":
@@ -112,6 +113,6 @@ def tour():
         },
         "child": {"steps": [_step("approve", 0)]},
         "later": {"queue": "shared", "steps": [_step("plain", 0)]},
-        "timed": {"schedule": "2 8 * * *", "steps": [_step("plain", 0)]},
+        "timed": TIMED,
     }
     return Scenario(workflows, (Start("run0", enqueue=True),))

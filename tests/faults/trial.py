@@ -188,7 +188,9 @@ class _Trial:
     def _check_nothing_is_held(self):
         now = self._simulation.clock()
         for row in self._backend.table.scan("attribute_exists(#holders)"):
-            held = [name for kind in ("holders", "live") for name, end in row.get(kind, {}).items() if end > now]
+            held = [
+                name for kind in ("holders", "live") for name, end in row.get(kind, {}).items() if end > now
+            ]
             assert not held, f"leaked: {row}"
 
     def _result(self):

@@ -1,10 +1,15 @@
 """Lost messages, lost runners, and calls that arrive twice."""
 
 import json
+from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
+from shiftdesk.access.actor import OPERATOR
+from shiftdesk.errors import Unavailable
 from shiftdesk.runner.link import LegLost
+from shiftdesk.runs import decisions
 from shiftdesk.runs.model import LEASE_SECONDS
 
 CHAIN = """
@@ -109,3 +114,72 @@ def test_a_child_is_made_once_when_its_parent_dies_after_asking(world):
     world.later(LEASE_SECONDS + 1)
 
     assert (world.status(ref), world.executed) == ("succeeded", ["sweep"])
+
+
+@contextmanager
+def losing_what_follows_a_write(world):
+    """A run's row is put, and places are updated."""
+
+    def refuse(service, operation):
+        if operation == "update_item":
+            raise Unavailable("down")
+
+    world.backend.clients.observers.append(refuse)
+    yield
+    world.backend.clients.observers.remove(refuse)
+
+
+def test_a_legs_place_that_was_never_released_comes_free_in_two_minutes(world):
+    world.backend.settings = replace(world.backend.settings, max_legs=1)
+    world.start(CHAIN)
+    world.deliver()
+    with losing_what_follows_a_write(world):
+        world.run_leg()
+    second = world.run(CHAIN)
+    assert world.status(second) == "queued"
+
+    world.later(120)
+
+    assert world.status(second) == "succeeded"
+
+
+def test_a_long_leg_keeps_its_place(world):
+    world.backend.settings = replace(world.backend.settings, max_legs=1)
+    world.start(CHAIN)
+    world.deliver()
+    token, second = world.legs.pop()["token"], world.start(CHAIN)
+
+    for _ in range(15):
+        assert world.call(token, "renew")[0] == 200
+        world.later(20)
+
+    assert world.status(second) == "queued"
+
+
+@pytest.mark.parametrize("queue", [None, "shared"])
+def test_a_resumed_run_does_not_wait_behind_the_place_that_it_failed_to_give_up(world, queue):
+    spec = "type: chain\nsteps: [{id: gate, run: 'true', approval: {}}, {id: ship, run: 'true'}]"
+    ref = world.start(spec, enqueue=True, queue=queue)
+    world.deliver()
+    with losing_what_follows_a_write(world):
+        world.run_leg()
+
+    decisions.decide(world.backend, OPERATOR, ref, "approve", "gate")
+    world.settle()
+
+    assert world.status(ref) == "succeeded"
+
+
+def test_a_parent_that_asks_again_does_not_cut_its_childs_handler_short(world):
+    world.store("chore", "steps: [{run: 'true'}]")
+    ref = world.start("steps: [{action: dag.run, with: {dag: chore}}]")
+    world.deliver()
+    token = world.legs.pop()["token"]
+    child = ref.member(world.call(token, "start_child", item="x", dag="chore")[1]["child"])
+    world.deliver()
+
+    for _ in range(2):
+        assert world.call(token, "stop_child", item="x")[0] == 200
+        world.clock.advance(11)
+
+    assert world.view(child).run.stops == 1

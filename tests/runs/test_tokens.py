@@ -1,10 +1,13 @@
 """What a leg's token can and cannot do. A step can read it, so it must be worth nothing beyond its run."""
 
+import json
+import random
+
 import pytest
 
 from shiftdesk.access import secrets, workspaces
 from shiftdesk.access.actor import OPERATOR
-from shiftdesk.runs import listing, tokens
+from shiftdesk.runs import commands, listing, tokens
 from shiftdesk.runs.model import LEASE_SECONDS
 from shiftdesk.workflows.editor import Editor
 
@@ -86,6 +89,12 @@ def test_a_runner_cannot_approve(world):
         {"step/main/plain": {"started": "now"}},
         {"step/main/plain": {"$object": "../other"}},
         {"step/main/plain": {"items": 10**9}},
+        {"step/main/plain": {"started": -(10**11)}},
+        {"outputs/main/plain": {"real": {"variables": 5}}},
+        {"outputs/main/plain": {"real": {"surprise": 5}}},
+        {"outputs/main/plain": {"masked": {"values": []}}},
+        {"outputs/main/plain": {"real": {"output": json.loads("[" * 240 + "]" * 240)}}},
+        {"course": {"stop_at": 2**36}},
     ],
 )
 def test_a_runner_writes_only_well_formed_steps(world, entries):
@@ -93,6 +102,65 @@ def test_a_runner_writes_only_well_formed_steps(world, entries):
 
     assert commit(world, token, entries) in (400, 403, 413)
     assert world.steps(ref) == {"gate": "not_started", "plain": "not_started"}
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        {"step/main/gate": {"status": "aborted", "tolerated": True}},
+        {"step/main/gate": {"status": "failed", "tolerated": True}},
+        {"step/main/ship": {"forced": True}},
+        {"step/main/ship": {"status": "retrying", "phase": "pausing"}},
+        {"step/main/gate": {"status": "failed"}, "step/main/ship": {"status": "succeeded"}},
+    ],
+)
+def test_a_runner_cannot_go_round_an_approval(world, entries):
+    _, token = live_leg(world, "type: chain\nsteps: [{id: gate, run: x, approval: {}}, {id: ship, run: x}]")
+
+    assert commit(world, token, entries) == 403
+
+
+def test_an_enormous_error_neither_bursts_the_row_nor_hides_the_steps(world):
+    ref, token = live_leg(world, "steps: [{id: only, run: x}]")
+    failed = {"status": "failed", "error": random.Random(0).randbytes(1_000_000).hex()}
+
+    assert commit(world, token, {"course": {"begun": True}, "step/main/only": failed}, last=True) == 200
+    assert (world.status(ref), world.steps(ref)) == ("failed", {"only": "failed"})
+
+
+def test_a_pause_without_a_time_is_recorded(world):
+    _, token = live_leg(world)
+
+    assert commit(world, token, {"step/main/plain": {"status": "retrying"}}) == 200
+
+
+def test_uploaded_arguments_must_be_a_json_object(world):
+    ref, token = live_leg(world)
+    for data in (b"not json", b"[]"):
+        digest = world.backend.bucket.put_immutable(f"{world.view(ref).run.prefix}calls/", data)
+        call = {"operation": "fail", "runner": "test", "uploaded": digest}
+
+        assert world.transport("", token, json.dumps(call).encode())[0] == 400
+
+
+def test_a_third_stop_ends_a_run_whose_runner_ignores_stops(world):
+    ref, token = live_leg(world)
+    answers = []
+    for _ in range(3):
+        commands.stop(world.backend, OPERATOR, ref)
+        world.clock.advance(11)
+        answers.append(world.call(token, "renew")[0])
+
+    assert (answers, world.status(ref)) == ([200, 200, 401], "aborted")
+
+
+def test_it_starts_only_the_workflows_that_its_steps_call(world):
+    for name in ("chore", "payroll"):
+        world.store(name, "steps: [{run: 'true'}]")
+    _, token = live_leg(world, "steps: [{action: dag.run, with: {dag: chore}}]")
+
+    assert world.call(token, "start_child", item="x", dag="chore")[0] == 200
+    assert world.call(token, "start_child", item="y", dag="payroll")[0] == 403
 
 
 def test_objects_are_those_of_its_own_run(world):
@@ -105,7 +173,7 @@ def test_objects_are_those_of_its_own_run(world):
 def test_children_start_only_in_its_own_workspace(world):
     neighbour = workspaces.create(world.backend, "neighbour")
     Editor(world.backend, neighbour).put(OPERATOR, "theirs", "steps: [{run: 'true'}]")
-    _, token = live_leg(world)
+    _, token = live_leg(world, "steps: [{action: dag.run, with: {dag: $WHICH}}]")
 
     assert world.call(token, "start_child", item="x", dag="theirs", enqueue=True)[0] == 404
     assert listing.newest(world.backend, neighbour.id, listing.Filter()) == ([], None)

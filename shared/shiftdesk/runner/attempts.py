@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 
 from shiftdesk.limits import NESTING
 from shiftdesk.runs.policies import Ending
+from shiftdesk.runs.shapes import nesting
 from shiftdesk.runs.states import Item, Produced
 from shiftdesk.steps import conditions, fanout
 from shiftdesk.steps.attempt import Io, Outcome
 from shiftdesk.steps.execute import conclude
 from shiftdesk.steps.failures import TIMEOUT_EXIT_CODE, StepFailed
+from shiftdesk.steps.masking import Masker
 from shiftdesk.steps.outputs import Outputs
 from shiftdesk.steps.scope import Scope
 from shiftdesk.workflows.plan import Repeat, Retry, Step
@@ -71,6 +73,7 @@ class Attempt:
     step: Step
     io: Io
     open_scope: Callable[[], Scope]
+    masker: Masker
 
     def run(self, execute: Execute, checked: bool) -> Result:
         if self.io.cancel.stopped:
@@ -85,8 +88,9 @@ class Attempt:
             if step.foreach or step.child:
                 return Fanned(_items(step, scope))
         except StepFailed as failure:
-            self.io.stderr(f"{failure.message}\n".encode(errors="replace"))
-            return failed(failure.message)
+            message = self.masker.text(failure.message)
+            self.io.stderr(f"{message}\n".encode(errors="replace"))
+            return failed(message)
         outcome = execute(step, scope, self.io)
         return (
             Sleeping(outcome.wake_at, outcome.timed_out) if outcome.wake_at else self._ended(scope, outcome)
@@ -117,7 +121,9 @@ class Attempt:
             real, error = _storable([outcome.outputs.to_json(), outcome.error])
         except StepFailed as failure:
             return failed(failure.message)
-        masked = scope.masker.value(real)
+        masked = {
+            name: held if name == "exit_code" else self.masker.value(held) for name, held in real.items()
+        }
         produced = Produced(real, None if masked == real else masked)
         ending = Ending(outcome.ok, outcome.exit_code, error, partial and outcome.ok, outcome.output_matched)
         if outcome.timed_out or outcome.stopped:
@@ -131,7 +137,7 @@ class Attempt:
                 ending = replace(ending, repeat=_resolved(repeat, scope), condition_held=held)
             prompt = scope.masker.text(after.text(step.approval.prompt)) if step.approval else ""
         except StepFailed as failure:
-            return Ended(Ending(False, failure.exit_code, failure.message), produced)
+            return Ended(Ending(False, failure.exit_code, self.masker.text(failure.message)), produced)
         return Ended(ending, produced, prompt)
 
 
@@ -148,25 +154,13 @@ def _storable(value: Any) -> Any:
     except (ValueError, RecursionError):
         raise StepFailed("a value is too deep, or has a number too large, to keep") from None
     # Outputs wrap a value in a few levels of their own.
-    if _depth(value) > NESTING + 3:
+    if nesting(value) > NESTING + 3:
         raise StepFailed(f"a value passes the limit of {NESTING} levels of nesting")
     return value
 
 
 def _integer(digits: str) -> int | str:
     return int(digits) if -(2**63) <= int(digits) < 2**64 else digits
-
-
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
-    while level := [
-        inner
-        for held in level
-        if isinstance(held, dict | list)
-        for inner in (held.values() if isinstance(held, dict) else held)
-    ]:
-        depth += 1
-    return depth
 
 
 def _resolved(policy: Policy, scope: Scope) -> Policy:

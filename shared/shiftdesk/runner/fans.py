@@ -196,7 +196,7 @@ class ForeachFan(Fan):
                 scope = flow.scope.with_upstream(flow.results.all())
                 outputs = scope.value(self._foreach.collect)
             except StepFailed as failure:
-                self._end(index, "failed", error=failure.message)
+                self._end(index, "failed", error=self._shared.masker.text(failure.message))
             else:
                 self._end(index, "succeeded", outputs=outputs, origin=scope.origin)
 

@@ -207,7 +207,7 @@ class Task:
             files = zip(STREAMS, sinks, strict=True)
             return self._scope({f"paths.step_{stream}_file": str(sink.path()) for stream, sink in files})
 
-        attempt = Attempt(self._step, io, open_scope)
+        attempt = Attempt(self._step, io, open_scope, shared.masker)
         shared.in_thread(self._cancel, lambda: job(attempt), self._on_result)
 
     def _scope(self, context: dict[str, str]) -> Scope:

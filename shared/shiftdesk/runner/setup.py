@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from shiftdesk.clock import rfc3339
 from shiftdesk.errors import InvalidInput
@@ -65,7 +66,13 @@ class Setup:
         return replace(course, begun=True)
 
     def scope(self, course: Course) -> Scope:
-        prepared = course.prepared
+        try:
+            return self._scope(course.prepared)
+        except StepFailed as failure:
+            failure.message = self.masker.text(failure.message)
+            raise
+
+    def _scope(self, prepared: dict[str, Any] | None) -> Scope:
         if prepared is None:
             # The run never began, and its handlers make do with the parameters as given.
             bare = replace(self._inputs.plan, params=(), dotenv=())

@@ -4,23 +4,24 @@ from shiftdesk.access.slots import Slots
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.aws.table import Key
 from shiftdesk.backend import Backend
-from shiftdesk.clock import MINUTE
 from shiftdesk.runs.lines import Line, hint
-from shiftdesk.runs.model import Run
+from shiftdesk.runs.model import LEASE_SECONDS, Lease, Run
 
 _ALL = Key("legs#all", "legs")
+# A live leg renews its places, so those that a crash leaves behind soon come free.
+_RENEW_SECONDS = 30
+_HOLD_SECONDS = LEASE_SECONDS + 2 * _RENEW_SECONDS
 
 
 def holder(run: Run) -> str:
     """Of the run's live leg, or else of its next one."""
-    return f"{run.uid}_{run.legs + (not run.lease)}"
+    return f"{run.uid}_leg{run.legs + (not run.lease)}"
 
 
 def acquire(backend: Backend, workspace: Workspace, run: Run) -> bool:
     """Take both places for the run's next leg. If that fails, a message comes when it is worth retrying."""
     me, line = holder(run), _line(backend, workspace.id)
-    # The run's lease frees the places of a leg that crashed. This frees those of a crashed release.
-    until = backend.clock() + backend.settings.leg_limit_seconds + MINUTE
+    until = backend.clock() + _HOLD_SECONDS
     if not line.slots.acquire(me, until, workspace.tier.legs):
         line.join(run.ref, me, run.wake_at or 0)
         if not (line.serve(me) and line.slots.acquire(me, until)):
@@ -30,6 +31,13 @@ def acquire(backend: Backend, workspace: Workspace, run: Run) -> bool:
     # It keeps its workspace's place meanwhile, so no workspace has more than its cap competing here.
     backend.runs_queue.send(workspace.id, hint(run.ref), delay=1)
     return False
+
+
+def renew(backend: Backend, run: Run, before: Lease) -> None:
+    """Keep the places of a leg whose lease was `before`, if it is time to."""
+    if run.lease and run.lease.until // _RENEW_SECONDS > before.until // _RENEW_SECONDS:
+        for slots in (_line(backend, run.ref.workspace_id).slots, Slots(backend, _ALL)):
+            slots.acquire(holder(run), backend.clock() + _HOLD_SECONDS)
 
 
 def release(backend: Backend, run: Run) -> None:

@@ -1,6 +1,7 @@
 """Starting and stopping a run's children, for its runner. They are always in the run's own workspace."""
 
 import hashlib
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -8,13 +9,14 @@ from shiftdesk.access import workspaces
 from shiftdesk.aws.table import ConditionFailed, Key
 from shiftdesk.backend import Backend
 from shiftdesk.clock import DAY
-from shiftdesk.errors import InvalidInput, NotFound, TooLarge
+from shiftdesk.errors import Forbidden, InvalidInput, NotFound, TooLarge
 from shiftdesk.limits import CHILD_DEPTH, CHILDREN_PER_ROOT
 from shiftdesk.runs import commands, creation, effects, report
 from shiftdesk.runs.creation import Order, Taken
 from shiftdesk.runs.model import Parent, Ref, Run
 from shiftdesk.runs.store import Store
 from shiftdesk.workflows.catalog import Catalog
+from shiftdesk.workflows.plan import Step
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,9 @@ def start(backend: Backend, parent: Run, request: Request) -> dict[str, str]:
         raise TooLarge(f"Child runs nest past the limit of {CHILD_DEPTH} levels.")
     workspace = workspaces.get(backend, parent.ref.workspace_id)
     state = backend.service(Store).state(parent)
+    # Any workflow of the workspace could be asked for, and each may read other secrets.
+    if not _calls([*state.plan.steps, *state.plan.handlers.values()], request.dag):
+        raise Forbidden("No step of the run calls that workflow.")
     # The later documents of a file may call each other, so each takes them all along.
     private = state.plan.children
     if request.dag in private:
@@ -73,6 +78,15 @@ def stop(backend: Backend, parent: Run, request: Request) -> None:
     # It may have ended, or never have been made.
     with suppress(NotFound, InvalidInput):
         commands.request_stop(backend, parent.ref.member(_child_id(parent, request)), "its parent")
+
+
+def _calls(steps: Iterable[Step], name: str) -> bool:
+    """Whether one of the steps names the workflow, or leaves the name to a reference."""
+    return any(
+        (step.child and (step.child.dag == name or "$" in step.child.dag))
+        or (step.foreach and _calls(step.foreach.steps, name))
+        for step in steps
+    )
 
 
 def _child_id(parent: Run, request: Request) -> str:

@@ -14,6 +14,8 @@ from shiftdesk.runs.store import Draft
 
 # A second stop ends the closing handlers too. One that a client merely repeats should not.
 _SAME_STOP_SECONDS = 10
+# The others are carried out by the runner, which a step may have taken over.
+_FINAL_STOP = 3
 
 
 def retry(
@@ -36,23 +38,27 @@ def retry(
 
 def stop(backend: Backend, actor: Actor, ref: Ref) -> Run:
     """Stop a run that is running, queued, waiting or about to be retried. Its steps end shortly after."""
-    return record(backend, actor, "dag_terminate", request_stop(backend, ref, actor.id))
+    return record(backend, actor, "dag_terminate", request_stop(backend, ref, actor.id, insist=True))
 
 
-def request_stop(backend: Backend, ref: Ref, by: str) -> Run:
+def request_stop(backend: Backend, ref: Ref, by: str, *, insist: bool = False) -> Run:
+    """Only with `insist` does it count when the run is stopping already."""
+
     def apply(draft: Draft) -> None:
         run = draft.run
         if run.ended and run.wake_at is None:
             raise InvalidInput(f"The run is not running: it ended as {run.status}.", field="dagRunId")
-        if draft.now < run.stop_at + _SAME_STOP_SECONDS and run.stopping and not run.ended:
+        if run.stopping and not run.ended and (not insist or draft.now < run.stop_at + _SAME_STOP_SECONDS):
             return
         draft.notes.append(f"stop requested by {by}")
         if run.ended or not run.started:
             transitions.settle(draft, Standing("aborted"))
+        elif run.stops + 1 >= _FINAL_STOP:
+            transitions.abandon(draft, f"the run was stopped {_FINAL_STOP} times", "aborted")
         else:
             # It does not wait its turn in a queue in order to stop.
             transitions.wake(draft)
-            draft.set(stop_at=draft.now, admitted=True, status="running")
+            draft.set(stop_at=draft.now, stops=run.stops + 1, admitted=True, status="running")
             if not run.lease:
                 transitions.sleep(draft, draft.now)
 

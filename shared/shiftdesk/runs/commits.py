@@ -6,15 +6,18 @@ from typing import Any
 from shiftdesk.backend import Backend
 from shiftdesk.errors import Forbidden, InvalidInput, TooLarge
 from shiftdesk.files.store import FileStore
-from shiftdesk.limits import MB
-from shiftdesk.runs import reading, shapes, states, transitions
+from shiftdesk.limits import MB, NESTING
+from shiftdesk.runs import gates, reading, shapes, states, transitions
 from shiftdesk.runs.model import Lease, Run
-from shiftdesk.runs.states import ENDED, GOOD, MAIN, Course, Item, Produced, StepState
+from shiftdesk.runs.states import Course, Item, Produced, StepState
 from shiftdesk.runs.store import Draft
+from shiftdesk.steps.outputs import Outputs
 
 STATE_BYTES = 64 * MB
 FOLDERS = ("work", "artifacts")
 _MOST_ITEMS = 1000
+# A step's value, inside what the workflow's `collect` builds around it.
+_DEEPEST = 2 * NESTING + 8
 _WRITABLE = {states.STEP: StepState, states.OUTPUTS: Produced, states.ITEM: Item}
 
 
@@ -49,7 +52,9 @@ def record(backend: Backend, draft: Draft, lease: Lease, commit: Commit) -> None
     # What was decided or reset after the runner last heard stands.
     news = {key: version for key, version in run.news.items() if version > commit.heard}
     entries = {key: value for key, value in commit.entries.items() if key not in news}
-    _check(draft, entries)
+    for key, value in entries.items():
+        _check_shape(draft, key, value)
+    gates.check(draft.state, entries)
     logs = reading.log_store(backend, run)
     for path, pieces in commit.logs.items():
         if states.LOG + path not in news:
@@ -77,24 +82,20 @@ def record(backend: Backend, draft: Draft, lease: Lease, commit: Commit) -> None
         transitions.end_leg(draft, None if commit.wake_at is None else max(commit.wake_at, draft.now))
 
 
-def _check(draft: Draft, entries: dict[str, Any]) -> None:
-    gated = {MAIN + step.name for step in draft.state.plan.steps if step.approval or step.human_task}
-    for key, value in entries.items():
-        prefix, _, path = key.partition("/")
-        kind = Course if key == states.COURSE else _WRITABLE.get(f"{prefix}/")
-        if kind is None:
-            raise Forbidden("A runner reports only the steps of its run.")
-        reported: object = shapes.checked(kind, value)
-        if isinstance(reported, StepState):
-            _check_step(draft.state.step(path) if path in gated else None, reported)
-
-
-def _check_step(gated: StepState | None, reported: StepState) -> None:
-    if reported.status in ("queued", "rejected"):
-        raise InvalidInput(f"A runner cannot make a step {reported.status}.")
-    if reported.items > _MOST_ITEMS:
-        raise TooLarge(f"A step has at most {_MOST_ITEMS} items.")
-    if gated and (
-        reported.status in GOOD or gated.status in ENDED or (gated.at_gate and reported.status != "aborted")
-    ):
-        raise Forbidden("Only a person's decision takes a step past its approval.")
+def _check_shape(draft: Draft, key: str, value: Any) -> None:
+    """Whatever is stored must be readable, by people and by the run's parent."""
+    kind = Course if key == states.COURSE else _WRITABLE.get(key.partition("/")[0] + "/")
+    if kind is None:
+        raise Forbidden("A runner reports only the steps of its run.")
+    if shapes.nesting(value) > _DEEPEST:
+        raise TooLarge(f"A value passes the limit of {NESTING} levels of nesting.")
+    match shapes.checked(kind, value):
+        case Course(stop_at=stop_at) if stop_at > draft.run.stop_at:
+            raise Forbidden("A runner cannot answer a stop that no one has asked for.")
+        case Produced(real=real, masked=masked):
+            for outputs in (real, masked or {}):
+                shapes.checked(Outputs, outputs)
+        case StepState(status="queued" | "rejected" as status):
+            raise InvalidInput(f"A runner cannot make a step {status}.")
+        case StepState(items=items) if items > _MOST_ITEMS:
+            raise TooLarge(f"A step has at most {_MOST_ITEMS} items.")

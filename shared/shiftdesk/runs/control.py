@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,7 @@ from shiftdesk.limits import MB
 from shiftdesk.runs import commits, effects, memory, reading, shapes, tokens, transitions
 from shiftdesk.runs.commits import Commit
 from shiftdesk.runs.model import Lease, Run
+from shiftdesk.runs.states import ERROR_LENGTH
 from shiftdesk.runs.store import Draft, Store
 
 _URL_SECONDS = 300
@@ -49,12 +51,12 @@ def handle(backend: Backend, event: Event) -> Event:
         if token.startswith(tokens.COMMAND):
             from shiftdesk.employee import command_control
 
-            call = shapes.checked(Call, _body(event))
+            call = _call(event)
             return _reply(
                 200, command_control.answer(backend, token, call.runner[:32], call.operation, call.arguments)
             )
         tokens.address(token)
-        call = shapes.checked(Call, _body(event))
+        call = _call(event)
         return _reply(200, _Leg(backend, token, call).answer())
     except ShiftdeskError as error:
         return _reply(error.status, {"code": error.code, "message": error.message})
@@ -63,12 +65,15 @@ def handle(backend: Backend, event: Event) -> Event:
         return _reply(500, {"code": "internal_error", "message": "Control failed."})
 
 
-def _body(event: Event) -> Any:
-    try:
-        body = event.get("body") or ""
-        return orjson.loads(base64.b64decode(body) if event.get("isBase64Encoded") else body)
-    except ValueError:
-        raise InvalidInput("The body is not JSON.") from None
+def _call(event: Event) -> Call:
+    return shapes.checked(Call, _parsed(event.get("body") or "", encoded=bool(event.get("isBase64Encoded"))))
+
+
+def _parsed(body: str | bytes, *, encoded: bool = False) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(value := orjson.loads(base64.b64decode(body) if encoded else body), dict):
+            return value
+    raise InvalidInput("The body is not a JSON object.")
 
 
 def _reply(status: int, body: object) -> Event:
@@ -86,13 +91,12 @@ class _Leg:
     def answer(self) -> Any:
         operation, arguments = self._call.operation, self._call.arguments
         if self._call.uploaded:
-            arguments = orjson.loads(
-                self._backend.bucket.get(f"{self._change().prefix}calls/{self._digest(self._call.uploaded)}")
-            )
+            key = f"{self._change().prefix}calls/{self._digest(self._call.uploaded)}"
+            arguments = _parsed(self._backend.bucket.get(key))
         if operation == "commit":
             return self._commit(shapes.checked(Commit, arguments))
         if operation == "fail":
-            error = str(arguments.get("error"))[:2000]
+            error = str(arguments.get("error"))[:ERROR_LENGTH]
             self._change(lambda draft, _: transitions.abandon(draft, error))
             return None
         run = self._change()

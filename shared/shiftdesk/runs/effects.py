@@ -30,6 +30,8 @@ def change(backend: Backend, known: Run | Ref, apply: Callable[[Draft], object])
         # A leg that was waiting at the cap over all workspaces holds its own workspace's place.
         if (before.lease and not run.lease) or (run.settled and not before.settled):
             capacity.release(backend, before)
+        elif before.lease:
+            capacity.renew(backend, run, before.lease)
         if (run.signal, run.settled) != (before.signal, before.settled):
             announce(backend, run)
         if run.wake_at != before.wake_at:

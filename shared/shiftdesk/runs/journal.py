@@ -35,6 +35,7 @@ def line(moment: float, note: str) -> str:
 
 def _event(step: dict[str, Any]) -> str:
     error = f": {step['error']}" if step.get("error") else ""
+    due = _time(step["due"]) if "due" in step else "once"
     match step.get("status"), step.get("phase"):
         case None, _:
             return ""
@@ -44,11 +45,11 @@ def _event(step: dict[str, Any]) -> str:
         case "running", "fanned":
             return f"is running {step.get('items', 0)} item(s)"
         case "running", "sleeping":
-            return f"sleeps until {_time(step['due'])}"
+            return f"sleeps until {due}"
         case "running", _:
-            return f"repeats at {_time(step['due'])}{error}"
+            return f"repeats at {due}{error}"
         case "retrying", _:
-            return f"failed and retries at {_time(step['due'])}{error}"
+            return f"failed and retries at {due}{error}"
         case status, _:
             return f"{status}{error}"
 

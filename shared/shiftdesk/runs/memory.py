@@ -14,6 +14,7 @@ from shiftdesk.limits import KB, MB
 VALUE_BYTES = 256 * KB
 _NAME_BYTES = 512
 _LIST_BYTES = 2 * MB
+_PAGE = 1000
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def perform(backend: Backend, workspace_id: str, request: Request) -> Any:
         raise TooLarge(f"A state key or namespace passes the limit of {_NAME_BYTES} bytes.")
     key = Key(f"state#{workspace_id}#{request.space}", request.key)
     if request.action == "list":
-        return _list(backend, key, request.limit)
+        return _list(backend, key, max(request.limit, 0) or None)
     if not request.key:
         raise InvalidInput("A state key cannot be empty.")
     if request.action == "get":
@@ -74,9 +75,9 @@ def _put(backend: Backend, key: Key, request: Request) -> int:
     return int(row["version"])
 
 
-def _list(backend: Backend, key: Key, limit: int) -> list[Row]:
+def _list(backend: Backend, key: Key, limit: int | None) -> list[Row]:
     entries, size = [], 0
-    for row in islice(backend.table.query(key.pk, prefix=key.sk, page=limit or None), max(limit, 0) or None):
+    for row in islice(backend.table.query(key.pk, prefix=key.sk, page=limit and min(limit, _PAGE)), limit):
         if (size := size + len(row["value"]) + len(row["sk"])) > _LIST_BYTES:
             raise TooLarge(f"The listed state passes {_LIST_BYTES // MB} MB. Narrow `prefix` or `limit`.")
         entries.append(_entry(row))

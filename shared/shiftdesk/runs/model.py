@@ -85,6 +85,8 @@ class Run:
     auto_retries: int = 0
     stop_at: float = 0
     """When a stop was last asked for."""
+    stops: int = 0
+    """How many were asked for in this attempt."""
     signal: int = 0
 
     wake_at: float | None = None

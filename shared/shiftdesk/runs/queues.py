@@ -24,6 +24,7 @@ from shiftdesk.runs.store import Store
 MAX_LIVE_RUNS = 5000
 MAX_CONCURRENCY = 1000
 _HOLD_SECONDS = 2 * HOUR
+_SWEPT = 4
 _NAME = re.compile(r"[^#\x00-\x1f]{1,128}")
 
 
@@ -68,7 +69,7 @@ def is_live(backend: Backend, workspace_id: str, name: str) -> bool:
 
 def holder(run: Run) -> str:
     """Differs after each pause or end, so that a late release cannot free the place of a resumed run."""
-    return f"{run.uid}_{run.signal - bool(run.settled)}"
+    return f"{run.uid}_{_stint(run)}"
 
 
 def line(backend: Backend, run: Run) -> Line:
@@ -86,6 +87,8 @@ def reserve(backend: Backend, run: Run) -> None:
 def enter(backend: Backend, run: Run, *, new: bool = False) -> None:
     """Record that the run is live, or still is. One that need not wait takes its place in the queue."""
     me, own = holder(run), _own(run)
+    if earlier := _earlier_holders(run):
+        _remove(backend, run, earlier)
     values: Row = {"until": int(backend.clock()) + _HOLD_SECONDS, "id": run.id, "rank": _rank(run)}
     hold = f"#holders.#{me} = :until" if run.admitted or not run.enqueued else ""
     sets = [f"#live.#{me} = :until", *([hold] if hold and run.queue == run.name else [])]
@@ -116,18 +119,18 @@ def admit(backend: Backend, run: Run) -> bool:
 
 def leave(backend: Backend, run: Run) -> None:
     """Record how a run paused or ended, and free its place for the next in line."""
-    expression = f"SET #latest = :id, #latest_rank = :rank, #latest_summary = :summary {_removal(run)}"
+    holders = [holder(run), *_earlier_holders(run)]
+    expression = f"SET #latest = :id, #latest_rank = :rank, #latest_summary = :summary {_removal(holders)}"
     values = {"id": run.id, "rank": _rank(run), "summary": orjson.dumps(run.summary).decode()}
     if row := _update(backend, _own(run), expression, _NOT_OLDER, **values):
-        _pass_on(backend, run, row)
+        _pass_on(backend, run, holders, row)
     else:
-        withdraw(backend, run)
+        _remove(backend, run, holders)
 
 
 def withdraw(backend: Backend, run: Run) -> None:
     """Undo `enter` or `reserve`."""
-    if row := _update(backend, _own(run), _removal(run), ""):
-        _pass_on(backend, run, row)
+    _remove(backend, run, [holder(run)])
 
 
 def forget(backend: Backend, run: Run) -> None:
@@ -145,15 +148,29 @@ def forget(backend: Backend, run: Run) -> None:
 _NOT_OLDER = "attribute_not_exists(#latest_rank) OR #latest_rank <= :rank"
 
 
-def _removal(run: Run) -> str:
-    return f"REMOVE #live.#{holder(run)}, #holders.#{holder(run)}"
+def _stint(run: Run) -> int:
+    return run.signal - bool(run.settled)
 
 
-def _pass_on(backend: Backend, run: Run, own: Row) -> None:
-    if run.queue != run.name:
-        line(backend, run).release(holder(run))
-    elif was_full(own):
-        line(backend, run).serve()
+def _earlier_holders(run: Run) -> list[str]:
+    """A run may resume before a `leave` that crashed is made good. It must not wait behind itself."""
+    return [f"{run.uid}_{stint}" for stint in range(_stint(run))[-_SWEPT:]]
+
+
+def _removal(holders: list[str]) -> str:
+    return "REMOVE " + ", ".join(f"#live.#{each}, #holders.#{each}" for each in holders)
+
+
+def _remove(backend: Backend, run: Run, holders: list[str]) -> None:
+    _pass_on(backend, run, holders, _update(backend, _own(run), _removal(holders), ""))
+
+
+def _pass_on(backend: Backend, run: Run, holders: list[str], own: Row | None) -> None:
+    """`own` is the workflow's row, which the holders have left."""
+    waiting = line(backend, run)
+    row = own if run.queue == run.name else _update(backend, waiting.slots.key, _removal(holders), "")
+    if row and was_full(row):
+        waiting.serve()
 
 
 def _rank(run: Run) -> str:

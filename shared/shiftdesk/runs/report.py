@@ -15,7 +15,7 @@ from shiftdesk.limits import KB, REPLY_DATA_BYTES
 from shiftdesk.runs import outputs
 from shiftdesk.runs.listing import Summary
 from shiftdesk.runs.reading import View
-from shiftdesk.runs.states import HANDLERS, MAIN, Inputs, Item, StepState
+from shiftdesk.runs.states import ERROR_LENGTH, HANDLERS, MAIN, Inputs, Item, StepState
 from shiftdesk.workflows import params
 from shiftdesk.workflows.plan import Step
 
@@ -35,6 +35,7 @@ RUN_STATUSES = (
 """A run status's position here is its number."""
 _NUMBERS = {label: number for number, label in enumerate(RUN_STATUSES)} | {"skipped": 5, "retrying": 9}
 _OUTPUT_BYTES = 256 * KB
+_TEXT_LENGTH = 128 * KB
 
 
 def status(label: str) -> Json:
@@ -111,9 +112,10 @@ def details(view: View, workspace: str) -> Json:
 
 def params_text(inputs: Inputs, evaluated: dict[str, str] | None = None) -> str:
     """A run's parameters in the token form, which starts another run like it."""
-    # Only the runner, which gives `evaluated`, can tell which part of a value is a secret.
-    hidden = dict.fromkeys(inputs.overridden if inputs.masked else (), "*******")
-    return " ".join(params.as_tokens(evaluated or inputs.params | hidden))
+    if inputs.masked and not evaluated:
+        # Only the runner, which gives `evaluated`, can tell which part of them is a secret.
+        return "*******"
+    return " ".join(params.as_tokens(evaluated or inputs.params))[:_TEXT_LENGTH]
 
 
 def progress(state: StepState | Item) -> Json:
@@ -121,7 +123,7 @@ def progress(state: StepState | Item) -> Json:
     return status(state.status) | present(
         startedAt=when(state.started),
         finishedAt=when(state.finished),
-        error=state.error,
+        error=state.error[:ERROR_LENGTH],
         startedAtMs=int(state.started * 1000),
         finishedAtMs=int(state.finished * 1000),
     )
@@ -157,10 +159,11 @@ def _step(view: View, path: str, step: Step) -> Json:
     )
     if state.exit_code is not None:
         shown["exitCode"] = state.exit_code
+    prompt = state.prompt[:_TEXT_LENGTH]
     if state.at_gate and step.human_task:
-        shown["humanTask"] = {"prompt": state.prompt} | present(form=step.human_task.form)
+        shown["humanTask"] = {"prompt": prompt} | present(form=step.human_task.form)
     elif state.at_gate and (gate := step.approval):
-        shown["approval"] = present(prompt=state.prompt, input=list(gate.input), required=list(gate.required))
+        shown["approval"] = present(prompt=prompt, input=list(gate.input), required=list(gate.required))
     return shown
 
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from shiftdesk.access import audit, lifecycle
 from shiftdesk.access.actor import Actor
 from shiftdesk.backend import Backend
-from shiftdesk.errors import Conflict, InvalidInput
+from shiftdesk.errors import InvalidInput
 from shiftdesk.runs import commands, creation, queues
-from shiftdesk.runs.creation import Order
+from shiftdesk.runs.creation import Order, Taken
 from shiftdesk.runs.model import Ref, Run
 from shiftdesk.runs.store import Store
 from shiftdesk.workflows import schedule, timetable
@@ -67,12 +67,15 @@ class _Firing:
     def _start(self, moment: int, trigger: str, *, behind: bool, delay: float = 0) -> None:
         """If `behind`, the run queues behind the workflow's others. If not, they make it be dropped."""
         backend, plan = self._backend, self._plan
+        # Not `singleton`: a worker that died holding the reservation would have its rival drop the slot.
+        if not behind and queues.is_live(backend, self._workspace.id, plan.name):
+            return
         run = creation.blank(self._ref(moment), plan, backend.clock(), delay)
         run = replace(run, trigger=trigger, scheduled_at=moment, enqueued=behind or bool(plan.queue))
         try:
             order = Order(plan, creation.bind(plan, None, trusted=True), run)
-            run = creation.submit(backend, self._workspace, order, singleton=not behind)
-        except Conflict:
+            run = creation.submit(backend, self._workspace, order)
+        except Taken:
             return
         except InvalidInput as refusal:
             about = {"resource_type": "dag", "resource_id": plan.name, "error": refusal.message}
@@ -83,7 +86,7 @@ class _Firing:
 
     def _stop_latest(self, moment: int) -> None:
         latest = self._latest()
-        if latest and not latest.ended and latest.scheduled_at != moment:
+        if latest and not (latest.ended or latest.stopping) and latest.scheduled_at != moment:
             with suppress(InvalidInput):
                 commands.stop(self._backend, SCHEDULER, latest.ref)
 

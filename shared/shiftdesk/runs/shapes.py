@@ -24,6 +24,19 @@ def checked(kind: type[T], data: object) -> T:
     raise InvalidInput(f"The request is not a well-formed {kind.__name__}.")
 
 
+def nesting(value: Any) -> int:
+    """How many levels of lists and objects hold its deepest part."""
+    depth, level = 0, [value]
+    while level := [
+        inner
+        for held in level
+        if isinstance(held, dict | list)
+        for inner in (held.values() if isinstance(held, dict) else held)
+    ]:
+        depth += 1
+    return depth
+
+
 @cache
 def _tests(kind: type) -> dict[str, Test]:
     return {name: _test(hint) for name, hint in get_type_hints(kind).items()}
@@ -41,6 +54,8 @@ def _test(hint: Any) -> Test:
     if origin is dict:
         entry = _test(args[1])
         return lambda value: isinstance(value, dict) and all(map(entry, value.values()))
-    if hint in (int, float):
-        return lambda value: isinstance(value, int | hint) and abs(value) < _LARGEST
+    if hint is int:
+        return lambda value: isinstance(value, int) and abs(value) < _LARGEST
+    if hint is float:
+        return lambda value: isinstance(value, int | float) and 0 <= value < _LARGEST
     return lambda value: isinstance(value, hint)

@@ -21,6 +21,8 @@ GOOD = frozenset({"succeeded", "partially_succeeded"})
 BAD = frozenset({"failed", "aborted", "rejected"})
 ENDED = GOOD | BAD | {"skipped"}
 ACTIVE = frozenset({"running", "retrying"})
+ERROR_LENGTH = 4000
+"""Characters of an error that are shown."""
 
 # Written by the trusted functions only.
 PLAN = "plan"

@@ -7,7 +7,7 @@ from shiftdesk.aws.queue import MAX_DELAY_SECONDS
 from shiftdesk.clock import MINUTE
 from shiftdesk.runs import policies, states
 from shiftdesk.runs.stages import Stages, Standing
-from shiftdesk.runs.states import ACTIVE, BAD, MAIN, Answer, Course, Produced
+from shiftdesk.runs.states import ACTIVE, BAD, ERROR_LENGTH, MAIN, Answer, Course, Produced, Status
 from shiftdesk.runs.store import Draft
 
 HINT_SECONDS = 10
@@ -41,9 +41,11 @@ def sleep(draft: Draft, until: float | None) -> None:
 
 def settle(draft: Draft, standing: Standing) -> None:
     """Pause the run for a person, or end it."""
+    # The error is kept in the row, which DynamoDB limits to 400 KB.
+    error = standing.error[:ERROR_LENGTH]
     draft.set(
         status=standing.status,
-        error=standing.error,
+        error=error,
         finished=0 if standing.status == "waiting" else draft.now,
         signal=draft.run.signal + 1,
         lease=None,
@@ -53,7 +55,7 @@ def settle(draft: Draft, standing: Standing) -> None:
         wake_at=None,
         check_at=draft.now + _TIDY_SECONDS,
     )
-    draft.notes.append(f"run {standing.status}" + (f": {standing.error}" if standing.error else ""))
+    draft.notes.append(f"run {standing.status}" + (f": {error}" if error else ""))
     retry = draft.state.plan.retry
     retried = standing.status == "failed" and not draft.run.stopping
     if retried and retry and Stages(draft.run, draft.state).may_retry:
@@ -97,13 +99,13 @@ def lose_leg(draft: Draft) -> None:
         abandon(draft, f"runner lost {_MAX_LOST_LEGS} times in a row")
 
 
-def abandon(draft: Draft, error: str) -> None:
-    """Fail a run that no runner can take further. Its handlers do not run."""
+def abandon(draft: Draft, error: str, status: Status = "failed") -> None:
+    """End a run that no runner can take further. Its handlers do not run."""
     for graph in Stages(draft.run, draft.state).graphs.values():
         for name in graph.named(ACTIVE):
-            graph[name] = policies.end(graph[name], "failed", draft.now, error)
+            graph[name] = policies.end(graph[name], status, draft.now, error)
             graph.advance(draft.now, name)
-    settle(draft, Standing("failed", error=error))
+    settle(draft, Standing(status, error=error))
 
 
 def stop_pending(draft: Draft) -> bool:
@@ -123,7 +125,7 @@ def begin_attempt(draft: Draft, step: str | None = None, *, downstream: bool = F
         graph[step] = graph[step].reset(forced=True)
     course = state.course
     state.put(states.COURSE, Course(course.prepared, course.params, stop_at=draft.run.stop_at))
-    draft.set(attempt=draft.run.attempt + 1, started=0, lost_legs=0)
+    draft.set(attempt=draft.run.attempt + 1, started=0, stops=0, lost_legs=0)
     if draft.run.enqueued:
         draft.set(queued_at=draft.now)
     wake(draft)

@@ -27,12 +27,17 @@ class Masker:
     def value(self, value: Any) -> Any:
         """A nested value with its strings masked, and any number that spells a secret such as a PIN."""
         if isinstance(value, dict):
-            return {key: self.value(item) for key, item in value.items()}
+            return {self._key(key): self.value(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.value(item) for item in value]
         if isinstance(value, int) and value > _LARGEST_EXIT_CODE and str(value).encode() in self.spellings:
             return MASK.decode()
         return self.text(value) if isinstance(value, str) else value
+
+    def _key(self, key: str) -> str:
+        """Keys are mostly names, which a very short secret is part of by chance."""
+        found = self.pattern.findall(key.encode(errors="replace"))
+        return self.text(key) if any(len(each) >= _SHORTEST_LINE for each in found) else key
 
 
 def _spellings(secret: str) -> set[str]:
