@@ -36,17 +36,19 @@ class Result:
     """Each run's workflow, status and outputs, with the status and stdout of its steps."""
     executions: Counter
     comparable: bool
-    """No step was interrupted and no run stopped, so timing decided nothing."""
+    """Timing decided nothing: no step was interrupted, no run stopped and no gate left by a rejection."""
 
 
 def check(scenario, seed, faults, scratch, expected=None):
     """Play the scenario with faults and without. Returns whether their results had to be the same."""
     result = play(scenario, seed, faults, scratch)
-    if result.comparable:
-        expected = expected or play(scenario, seed, Faults(), scratch)
-        assert result.executions == expected.executions
-        assert result.runs == expected.runs
-    return result.comparable
+    if not result.comparable:
+        return False
+    expected = expected or play(scenario, seed, Faults(), scratch)
+    if expected.comparable:
+        assert result.executions == expected.executions, (result.executions, expected.executions)
+        assert result.runs == expected.runs, (result.runs - expected.runs, expected.runs - result.runs)
+    return expected.comparable
 
 
 def play(scenario, seed, faults, scratch):
@@ -86,7 +88,7 @@ class _Trial:
             self._simulation.spawn("caller", partial(self._person, start), start.at)
         deadline = self._simulation.clock() + _PATIENCE
         self._wait(3 * MINUTE)
-        while self._people or not all(_over(view.run) for view in self._views()):
+        while self._people or self._unfinished():
             assert self._simulation.clock() < deadline, f"stuck: {self._unfinished()}"
             self._wait(MINUTE)
         self._wait(_AFTERMATH)
@@ -111,7 +113,12 @@ class _Trial:
         return reading.get(self._deployment.backend, ref.workspace_id, ref.name, ref.id, ref.child)
 
     def _unfinished(self):
-        return [(view.run.ref, view.run.status) for view in self._views() if not _over(view.run)]
+        runs = {view.run.ref: view.run for view in self._views()}
+        return [
+            (ref, run.status)
+            for ref, run in runs.items()
+            if not (_over(run) or (run.status == "waiting" and runs[ref.root].status == "rejected"))
+        ]
 
     def _person(self, start):
         ref = Ref(self._workspace.id, "job", start.id)
@@ -167,7 +174,7 @@ class _Trial:
 
     def _check_nothing_is_lost(self):
         views = self._views()
-        assert all(view.run.ended and view.run.tidied for view in views), self._unfinished()
+        assert all(view.run.tidied for view in views)
         started = {view.run.id for view in views if view.run.name in ("job", "timed")}
         slots = {SLOT} if "timed" in self._scenario.workflows else set()
         assert started == {start.id for start in self._scenario.starts} | slots
@@ -199,8 +206,10 @@ class _Trial:
             if step != "onWait":
                 executions[name, step, item] += count
         stopped = any(start.stop_after is not None for start in self._scenario.starts)
-        runs = Counter(_described(view) for view in self._views())
-        return Result(runs, executions, not (stopped or self._deployment.interrupted))
+        views = self._views()
+        left = any(view.state.step(path).status == "waiting" for view in views for path, _ in view.steps())
+        runs = Counter(map(_described, views))
+        return Result(runs, executions, not (stopped or left or self._deployment.interrupted))
 
 
 def _over(run):

@@ -89,7 +89,8 @@ def _check_shape(draft: Draft, key: str, value: Any) -> None:
         raise Forbidden("A runner reports only the steps of its run.")
     if shapes.nesting(value) > _DEEPEST:
         raise TooLarge(f"A value passes the limit of {NESTING} levels of nesting.")
-    match shapes.checked(kind, value):
+    reported: object = shapes.checked(kind, value)
+    match reported:
         case Course(stop_at=stop_at) if stop_at > draft.run.stop_at:
             raise Forbidden("A runner cannot answer a stop that no one has asked for.")
         case Produced(real=real, masked=masked):

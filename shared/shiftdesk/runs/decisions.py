@@ -71,7 +71,11 @@ def decide(
             _push_back(draft, actor, step, step.approval.rewind_to, _checked(step.approval, given, actor))
         transitions.proceed(draft)
 
-    run = effects.change(backend, backend.service(Store).get(ref), apply)
+    store = backend.service(Store)
+    # A rejection elsewhere in the root leaves a child waiting, for a retry to take up.
+    if ref.child and (root := store.get(ref.root)).ended:
+        raise Conflict(f"The child's root run has ended as {root.status}. Retry that run first.")
+    run = effects.change(backend, store.get(ref), apply)
     return commands.record(backend, actor, action, run, step=step_name)
 
 
