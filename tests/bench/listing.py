@@ -23,7 +23,9 @@ def run(server):
         _add_runs(server.backend, mcp.workspace.id, size - stored)
         stored = size
         reads = _reads(server.backend, mcp.workspace.id)
-        rows.append((f"{size:,}", len(reads), sum(reads), f"{median(_timed(mcp) for _ in range(ROUNDS)):.0f}"))
+        rows.append(
+            (f"{size:,}", len(reads), sum(reads), f"{median(_timed(mcp) for _ in range(ROUNDS)):.0f}")
+        )
     return rows
 
 

@@ -18,11 +18,11 @@ LINE_BYTES = 128
 ROUNDS = 300
 
 
-def run(backend) -> list[tuple[str, str]]:
-    prefix = f"logs/{uuid.uuid4()}/"
+def run(server):
+    backend, prefix = server.backend, f"logs/{uuid.uuid4()}/"
     try:
         small, large = (_write(LogStore(backend, prefix), size) for size in (MB, GB))
-        rows = [("index of a 1 GB log", f"{len(orjson.dumps(large)) / KB:.1f} KB")]
+        rows = [("What", "Figure"), ("index of a 1 GB log", f"{len(orjson.dumps(large)) / KB:.1f} KB")]
         for label, query in {"tail=100": _tail, "mid-file offset, 100 lines": _middle}.items():
             # A new instance, with nothing that the writer left in its caches.
             store = LogStore(Backend(backend.settings, backend.clients), prefix)

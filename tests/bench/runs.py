@@ -3,7 +3,7 @@
 import time
 from statistics import median
 
-from tests.support.mcp import connect
+from tests.support.mcp import connect, messages
 
 STEP = "  - run: echo hi\n"
 WORKFLOWS = {
@@ -22,7 +22,11 @@ def run(server):
         mcp.run("bench", f"{head}steps:\n{STEP * steps}")
         times = [_timed(mcp) for _ in range(rounds)]
         rows.append((label, f"{median(times):.0f}", f"{min(times):.0f}", f"{median(times) / steps:.1f}"))
-    return rows
+    times = [_heard(mcp) for _ in range(10)]
+    return [
+        *rows,
+        ("From `approve` to a subscriber's open stream", f"{median(times):.0f}", f"{min(times):.0f}", ""),
+    ]
 
 
 def _timed(mcp):
@@ -31,3 +35,16 @@ def _timed(mcp):
     began = time.perf_counter()
     assert mcp.run("bench")["statusLabel"] == "succeeded"
     return (time.perf_counter() - began) * 1000
+
+
+def _heard(mcp):
+    run = mcp.run("gate", "steps: [{id: gate, run: echo hi, approval: {}}]")
+    mcp.result("resources/subscribe", {"uri": run["uri"]})
+    with mcp.stream() as stream:
+        heard = messages(stream)
+        # The first says that the run waits.
+        next(heard)
+        began = time.perf_counter()
+        mcp.call("dagu_execute", action="approve", name="gate", dagRunId=run["dagRunId"], stepName="gate")
+        assert next(heard)["params"]["uri"] == run["uri"]
+        return (time.perf_counter() - began) * 1000

@@ -31,16 +31,21 @@ CALLS = {
 }
 
 
-def run(backend, count=PAGES) -> list[tuple[str, str]]:
+def run(server):
+    backend = server.backend
     workspace = workspaces.create(backend, f"bench-{uuid.uuid4().hex[:8]}")
     key = keys.create(backend, OPERATOR, [workspace], ["mcp"], rate=10**6).key
-    corpus = sorted(_corpus(count))
+    corpus = sorted(_corpus(PAGES))
     try:
         seconds = _seconds(lambda: list(bulk.put_pages(backend, OPERATOR, workspace, corpus)))
         workspace = workspaces.get(backend, workspace.id)
         text, stored = sum(len(text.encode()) for _, text in corpus), pages.stored_bytes(workspace)
         rows = [
-            (f"import {count:,} pages", f"{seconds:.1f} s; {text / MB:.0f} MB stored as {stored / MB:.0f} MB")
+            ("What", "Figure"),
+            (
+                f"import {PAGES:,} pages",
+                f"{seconds:.1f} s; {text / MB:.0f} MB stored as {stored / MB:.0f} MB",
+            ),
         ]
         seconds = _seconds(lambda: list(bulk.all_pages(another_instance(backend), workspace)))
         rows += [("export", f"{seconds:.1f} s"), _writes(backend, workspace, corpus)]

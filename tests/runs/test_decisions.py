@@ -159,3 +159,18 @@ def test_a_run_key_cannot_turn_a_parameter_or_an_input_into_a_command(mcp, serve
 
     assert '"$who"' in refusal["message"]
     assert (nested["statusLabel"], gated["statusLabel"]) == ("failed", "failed")
+
+
+def test_a_child_left_waiting_by_a_rejection_is_decided_only_after_a_retry(mcp):
+    mcp.store("leaf", "steps: [{id: gate, run: echo ripe, approval: {}}]")
+    root = mcp.run(
+        "job", "steps: [{id: down, action: dag.run, with: {dag: leaf}}, {id: own, run: echo, approval: {}}]"
+    )
+    child = {"stepName": "gate", "subDAGRunId": root["steps"][0]["subRuns"][0]["dagRunId"]}
+
+    assert act(mcp, root, "reject", stepName="own")["statusLabel"] == "rejected"
+    assert "Retry that run" in refused(mcp, root, "approve", **child)["message"]
+
+    act(mcp, root, "retry")
+    act(mcp, root, "approve", **child)
+    assert steps(once(mcp, root, down="succeeded")) == {"down": "succeeded", "own": "waiting"}
