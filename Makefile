@@ -11,7 +11,7 @@ SAM_VERSION := 1.170.0
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: install dev test lint check bench conformance test-model test-deploy
+.PHONY: install dev test lint check faults bench conformance test-model test-deploy
 
 install: .venv/installed
 
@@ -28,6 +28,10 @@ lint: install
 	$(BIN)/mypy
 
 check: lint test
+
+# The engine under 1,000 seeded histories of faults. `make test` has a slice of them.
+faults: install
+	$(BIN)/python -m tests.faults $(ARGS)
 
 bench: install
 	$(BIN)/python -m tests.bench $(ARGS)
