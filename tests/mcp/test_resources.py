@@ -142,6 +142,9 @@ def test_the_docs_aliases_answer_in_the_wiki_forms(filled):
         ({"target": "dag_search", "search": "x", "limit": 51}, "invalid_tool_input", "limit"),
         ({"target": "dag_search", "search": "x", "limit": True}, "invalid_tool_input", "limit"),
         ({"target": "dag_search", "search": "x", "cursor": "junk"}, "invalid_tool_input", "cursor"),
+        ({"target": "runs", "query": "cursor=junk"}, "invalid_tool_input", "query"),
+        ({"target": "wiki", "query": "prefix=.."}, "invalid_tool_input", "query"),
+        ({"target": "wiki", "prefix": ".."}, "invalid_tool_input", "prefix"),
         ({"target": "wiki", "prefix": "a", "query": "prefix=a"}, "invalid_tool_input", "prefix"),
         ({"target": "wiki_page", "workspace": "all", "path": "a"}, "invalid_tool_input", "workspace"),
         (

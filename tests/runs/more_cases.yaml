@@ -271,7 +271,7 @@
   expect:
     status: succeeded
     steps:
-      none: {stdout: '{"items":[],"outputs":[],"summary":{"failed":0,"succeeded":0,"total":0}}'}
+      none: {stdout: '{"summary":{"total":0,"succeeded":0,"failed":0},"items":[],"outputs":[]}'}
 
 - id: foreach-with-children-sees-outer-outputs
   spec: |
@@ -350,3 +350,57 @@
       - {id: first, run: sleep 0.2; touch done}
       - {id: second, run: test -e done}
   expect: {status: succeeded}
+
+- id: exit-handler-hears-of-a-failed-success-handler
+  spec: |
+    handler_on:
+      success: {run: exit 1}
+      exit: {run: echo $DAG_RUN_STATUS}
+    steps: ["true"]
+  expect: {status: failed, steps: {onExit: {stdout: failed}}}
+
+- id: positional-value-never-replaces-a-named-one
+  spec: |
+    params: [size: small, colour: red]
+    steps: [echo $size $colour]
+  params: size=large blue
+  expect: {status: succeeded, steps: {cmd_1: {stdout: large blue}}}
+
+- id: jq-and-sql-keep-the-names-that-they-bind
+  spec: |
+    params: [first, name: outer, step: 10]
+    steps:
+      - id: bound
+        action: jq.filter
+        with: {filter: '.a as $name | . as {b: [$step]} | $name + $step + ${step}', data: {a: 1, b: [2]}}
+      - id: by_place
+        action: sqlite.query
+        with: {dsn: ":memory:", query: select $1 as a, params: [own]}
+      - id: by_name
+        action: sqlite.query
+        with: {dsn: ":memory:", query: "select $name as a, $step as b", params: {name: own}}
+  expect:
+    status: succeeded
+    steps: {bound: {stdout: "13"}, by_place: {stdout: '{"a":"own"}'}, by_name: {stdout: '{"a":"own","b":10}'}}
+
+- id: whole-json-numbers-suit-shell-arithmetic
+  spec: |
+    env: {STOCK: '{"boxes": 10.0, "each": 1e3, "price": 2.5}'}
+    steps: ["echo $((${STOCK.boxes} * ${STOCK.each})) ${STOCK.price}"]
+  expect: {status: succeeded, steps: {cmd_1: {stdout: 10000 2.5}}}
+
+- id: child-takes-a-list-as-json
+  spec: |
+    env: {QUOTE: 'a "b"'}
+    steps:
+      - {id: call, action: dag.run, with: {dag: child, params: {items: [1, "${QUOTE}"]}}, output: CHILD}
+      - {id: show, depends: call, run: 'echo "${CHILD.outputs.GOT}"'}
+    ---
+    name: child
+    steps: [{run: 'printf %s "$items"', output: GOT}]
+  expect: {status: succeeded, steps: {show: {stdout: '[1,"a \"b\""]'}}}
+
+- id: rejects-a-guard-that-would-be-ignored
+  spec: |
+    steps: [{action: state.delete, with: {key: cursor, expected_version: 3}}]
+  expect: {valid: false, error_contains: "'expected_version' in 'state.delete' is not supported"}

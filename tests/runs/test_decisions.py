@@ -49,6 +49,21 @@ def test_push_back_reruns_the_work_and_approval_resumes_with_its_inputs(mcp):
     assert mcp.stdout(run, "press") == "draft 0 \ndraft 1 shorter\n5 copies"
 
 
+def test_later_steps_get_the_approved_input_not_the_one_pushed_back(mcp):
+    run = mcp.run(
+        "job",
+        """
+        steps:
+          - {id: quote, run: 'true', approval: {input: [AMOUNT, WHY]}}
+          - {id: pay, depends: quote, run: 'echo "$AMOUNT $WHY"'}
+        """,
+    )
+    act(mcp, run, "push_back", stepName="quote", inputs={"AMOUNT": "500", "WHY": "freight"})
+    act(mcp, run, "approve", stepName="quote", inputs={"AMOUNT": "100"})
+
+    assert mcp.stdout(run, "pay") == "100 freight"
+
+
 def test_rejection_ends_the_run_and_a_retry_asks_again(mcp):
     run = act(mcp, mcp.run("job", PRINT), "reject", stepName="proof", reason="typos")
     assert (run["statusLabel"], steps(run)["press"]) == ("rejected", "aborted")

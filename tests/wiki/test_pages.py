@@ -160,6 +160,12 @@ def test_the_size_limit_is_exact_and_named(wiki):
     assert "1 MB" in wiki.write("over", "x" * (PAGE_BYTES + 1), refused=True)["message"]
 
 
+def test_a_huge_path_is_refused_in_a_small_reply(wiki):
+    refusal = wiki.write("가" * 1_000_000, "text", refused=True)
+    assert refusal["field"] == "path"
+    assert len(str(refusal)) < 1000
+
+
 def test_a_page_too_long_as_json_is_cut_at_a_line_and_says_so(wiki):
     wiki.write("quotes", '"""\n' * (PAGE_BYTES // 4))
     page = wiki.page("quotes")

@@ -16,7 +16,7 @@ from shiftdesk.runs.graph import Graph, Shape
 from shiftdesk.runs.states import ENDED, GOOD, Item, Status
 from shiftdesk.steps.failures import StepFailed
 from shiftdesk.steps.scope import Scope
-from shiftdesk.steps.values import as_json
+from shiftdesk.steps.values import as_record
 from shiftdesk.workflows.plan import Child, Foreach
 
 if TYPE_CHECKING:
@@ -162,7 +162,7 @@ class ForeachFan(Fan):
             for index, item in enumerate(items)
         ]
         collected = [item.outputs for item in items if item.status == "succeeded"]
-        stdout = as_json({"summary": summary, "items": listed, "outputs": collected})
+        stdout = as_record({"summary": summary, "items": listed, "outputs": collected})
         return Conclusion(
             stdout + "\n", error, origin=next((item.origin for item in items if item.origin), "")
         )
@@ -217,7 +217,7 @@ class ChildrenFan(Fan):
         origin = next((result.origin for result in results if result.origin), "")
         partial = any(item.status == "partially_succeeded" for item in items)
         if self._child.parallel is None:
-            stdout = as_json(reports[0]) + "\n" if items[0].child else ""
+            stdout = as_record(reports[0]) + "\n" if items[0].child else ""
             return Conclusion(stdout, items[0].error, reports[0].get("outputValues"), origin, partial)
         summary, error = self._tally("child runs")
         if self._child.enqueue:
@@ -226,7 +226,7 @@ class ChildrenFan(Fan):
         else:
             outputs = [report["outputs"] for report in reports if report["status"] in GOOD]
             whole = {"summary": summary, "results": reports, "outputs": outputs}
-        return Conclusion(as_json(whole) + "\n", error, origin=origin, partial=partial)
+        return Conclusion(as_record(whole) + "\n", error, origin=origin, partial=partial)
 
     def _report(self, item: Item) -> dict[str, Any]:
         report = {"name": item.key, "dagRunId": item.child, "params": item.params}

@@ -211,8 +211,8 @@ class Task:
         shared.in_thread(self._cancel, lambda: job(attempt), self._on_result)
 
     def _scope(self, context: dict[str, str]) -> Scope:
-        pushed_back, variables = upstream.feedback(self._shared.state, self._shared.logs, self._path)
         seen = self._flow.results.before(self._step.name)
+        pushed_back, variables = upstream.feedback(self._shared.state, self._shared.logs, self._path, seen)
         return self._flow.scope.for_step(self._step, seen, context | pushed_back, variables)
 
     def _on_result(self, result: Result) -> None:

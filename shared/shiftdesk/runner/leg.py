@@ -124,7 +124,7 @@ class Leg:
             self._children_unseen = False
             return Flow(shared, steps, scope)
         seen = steps.all(declared=False)
-        status = "waiting" if stage == "wait" else self._stages.work().status
+        status = "waiting" if stage == "wait" else self._stages.status_for(stage)
         scope = scope.with_upstream(seen).with_context({"run.status": status})
         if stage == "wait":
             scope = scope.after(

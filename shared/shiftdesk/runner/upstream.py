@@ -80,7 +80,7 @@ class _Seen:
         return step if step and shape.bits[step.name] & self.mask else None
 
 
-def feedback(state: State, logs: Logs, path: str) -> tuple[dict[str, str], Outputs]:
+def feedback(state: State, logs: Logs, path: str, seen: Upstream) -> tuple[dict[str, str], Outputs]:
     """The context and variables of a step that runs again because its work was pushed back."""
     if not (gate := state.answer(path).pushed_by):
         return {}, NO_OUTPUTS
@@ -90,4 +90,9 @@ def feedback(state: State, logs: Logs, path: str) -> tuple[dict[str, str], Outpu
     if "stdout" in state.logs(states.PUSHED_BACK + path):
         context["pushback.previous_stdout_file"] = str(logs.file(states.PUSHED_BACK + path, "stdout"))
     history = orjson.dumps(last | {"history": answer.pushbacks}).decode()
-    return context, Outputs(variables=last["inputs"] | {"DAG_PUSHBACK": history}, origin=answer.origin)
+    inputs = last["inputs"]
+    if state.step(MAIN + gate).status == "succeeded":
+        # The approval came after the feedback, and what was approved must be what the later steps get.
+        approved = {name for outputs in seen.exports() for name in outputs.variables}
+        inputs = {name: text for name, text in inputs.items() if name not in approved}
+    return context, Outputs(variables=inputs | {"DAG_PUSHBACK": history}, origin=answer.origin)

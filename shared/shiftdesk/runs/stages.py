@@ -53,6 +53,12 @@ class Stages:
                 return Standing("failed", error=work.error or self.graphs[event].first_error())
         return work
 
+    def status_for(self, event: str) -> Status:
+        """The run's status as this handler is told it. `exit` follows `success`, which can fail the run."""
+        if event == "exit" and "success" in self.graphs and self._failed("success"):
+            return "failed"
+        return self.work().status
+
     def work(self) -> Standing:
         """The same, leaving out the handlers that follow the steps."""
         course = self._state.course

@@ -57,15 +57,20 @@ def child_calls(child: Child, scope: Scope) -> list[ChildCall]:
                 "not author workflows. Name them in `with.params`, as in `region: ${ITEM.region}`."
             )
         else:
-            params = {name: as_text(value) for name, value in item.items()}
-            calls.append(ChildCall(inner.text(child.dag), params, bool(origin)))
+            calls.append(ChildCall(inner.text(child.dag), _as_params(item), bool(origin)))
     return calls
 
 
 def _call(child: Child, scope: Scope) -> ChildCall:
     params = child.params
-    resolved = scope.text(params, CHILD_PARAMS) if isinstance(params, str) else scope.value(params)
-    return ChildCall(scope.text(child.dag), resolved, bool(scope.origin_of(params)))
+    dag, untrusted = scope.text(child.dag), bool(scope.origin_of(params))
+    if isinstance(params, dict):
+        return ChildCall(dag, _as_params(scope.value(params)), untrusted)
+    return ChildCall(dag, params and scope.text(params, CHILD_PARAMS), untrusted)
+
+
+def _as_params(values: dict[str, Any]) -> dict[str, str]:
+    return {name: as_text(value) for name, value in values.items()}
 
 
 def _parallel_items(parallel: Parallel, scope: Scope) -> list[Any]:

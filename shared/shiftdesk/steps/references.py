@@ -6,7 +6,7 @@ refuses a non-author's value where it would become code.
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -45,6 +45,7 @@ class Use:
     has_variables: bool = False  # The program reads `$X` for itself.
     posix: bool = False
     one_line: bool = False
+    own_names: Collection[str] = ()  # As `$name`, these are the program's own and no references.
 
 
 TEXT = Use()
@@ -78,6 +79,8 @@ class _Expansion:
 
     def replace(self, match: re.Match[str]) -> str:
         backslashes, braced, bare = match.groups()
+        if bare in self._use.own_names:
+            return match[0]
         counted, name, rest = _NAME_AND_REST.findall(braced or bare)[0]
         namespaced = bool(braced) and name in NAMESPACES and (rest[:1] == "." or braced == "params")
         if namespaced and len(backslashes) % 2:

@@ -6,7 +6,9 @@ places, and finds before a run starts the refusals that need no step to have run
 the function that starts runs.
 """
 
+import re
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,6 +24,7 @@ from shiftdesk.workflows.plan import Condition, Plan, Run, Step
 
 _SQL = Use("SQL", "bind it through `with.params`")
 _JQ = Use("a jq filter", "read it as $ENV.{name}")
+_JQ_BINDING = re.compile(r"\b(?:as|label)\s+(\$\w+|[\[{][^|(;]{0,500})")
 _CODE_OPTIONS = {
     ("sqlite", "query"): _SQL,
     ("postgres", "query"): _SQL,
@@ -55,10 +58,22 @@ def action_options(step: Step, scope: Scope) -> dict[str, Any]:
         options = {**scope.plan.action_defaults.get(family, {}), **step.with_}
     for key, value in options.items():
         if use := _CODE_OPTIONS.get((family, key)):
+            use = replace(use, own_names=_own_names(use, value, options))
             options[key] = map_strings(value, partial(scope.text, use=use))
         elif (family, key) != ("template", "template"):
             options[key] = scope.value(value)
     return options
+
+
+def _own_names(use: Use, code: Any, options: Mapping[str, Any]) -> set[str]:
+    """What a jq filter or an SQL statement binds for itself, though a variable may have the same name."""
+    if use is _JQ:
+        return {
+            name for bound in _JQ_BINDING.findall(as_text(code)) for name in re.findall(r"\$(\w+)", bound)
+        }
+    if use is _SQL and isinstance(bound := options.get("params"), list | dict):
+        return set(bound) if isinstance(bound, dict) else {str(place + 1) for place in range(len(bound))}
+    return set()
 
 
 def check_start(plan: Plan, values: Mapping[str, str]) -> None:

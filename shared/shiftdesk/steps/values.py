@@ -1,12 +1,14 @@
 """JSON values as text, and paths such as `.a.b[0]` into them."""
 
 import json
+import math
 import re
 from collections.abc import Callable
 from typing import Any
 
 ABSENT: Any = object()
 
+_LARGEST_EXACT = 2**53
 _SEGMENT = r'\.([\w-]+)|\.?\[(-?\d+)\]|\.?\["([^"\\]*)"\]|\."([^"\\]*)"'
 _SEGMENTS = re.compile(_SEGMENT)
 _PATH = re.compile(f"(?:{_SEGMENT})*")
@@ -22,9 +24,21 @@ def as_json(value: Any, indent: int | None = None) -> str:
     return json.dumps(value, ensure_ascii=False, sort_keys=True, indent=indent, separators=separators)
 
 
+def as_record(fields: dict[str, Any]) -> str:
+    """A result of our own as compact JSON, its fields in their documented order."""
+    return json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+
+
 def parse_json(text: str) -> Any:
     """Raises ValueError for anything but strict JSON."""
-    return json.loads(text.removeprefix("\ufeff"), parse_constant=_refuse_constant)
+    return json.loads(text.removeprefix("\ufeff"), parse_float=_number, parse_constant=_refuse_constant)
+
+
+def _number(text: str) -> float:
+    """`10.0` and `1e3` are whole numbers, as they are in Dagu and must be for a shell's arithmetic."""
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"the number {text[:40]} is too large")
+    return int(number) if number.is_integer() and abs(number) <= _LARGEST_EXACT else number
 
 
 def _refuse_constant(name: str) -> None:

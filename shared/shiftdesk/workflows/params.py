@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -35,14 +35,10 @@ class Bound(NamedTuple):
 def bind(plan: Plan, overrides: Overrides = None, *, declared_only: bool = False) -> Bound:
     """The run's parameters. `declared_only` is for callers who may not author workflows."""
     declared = by_key(plan.params)
-    keys = list(declared)
-    given: dict[str, str] = {}
-    position = 0
-    for name, value in at_most(_pairs(overrides)):
-        if name is None:
-            name = _key_at(plan, keys, position, declared_only)
-            position += 1
-        given[name] = value
+    pairs = at_most(_pairs(overrides))
+    given = {name: value for name, value in pairs if name is not None}
+    if unnamed := [value for name, value in pairs if name is None]:
+        given |= zip(_free_keys(plan, given, len(unnamed), declared_only), unnamed, strict=False)
     if given and plan.fixed_params:
         raise _refusal(f"{plan.name!r} sets run_config.disable_param_edit, so it takes no parameters.")
     closed = declared_only or any(param.name for param in plan.params)
@@ -173,14 +169,16 @@ def _pairs(overrides: Overrides) -> Iterable[tuple[str | None, str]]:
     return ((None, as_text(value)) for value in overrides or ())
 
 
-def _key_at(plan: Plan, keys: list[str], position: int, declared_only: bool) -> str:
+def _free_keys(plan: Plan, named: Collection[str], wanted: int, declared_only: bool) -> list[str]:
+    """The places of positional values. None replaces a value that was given by name."""
     if plan.params_by_name:
         raise _refusal(f"{plan.name!r} declares its parameters as a schema, so give each as name=value.")
-    if position < len(keys):
-        return keys[position]
-    if keys or declared_only:
-        raise _refusal(f"Too many positional parameters: {plan.name!r} declares {len(keys)}.")
-    return str(position + 1)
+    places = by_key(plan.params) if plan.params or declared_only else map(str, range(1, MAX_PARAMS + 1))
+    free = [key for key in places if key not in named]
+    if wanted > len(free):
+        advice = 'Write a value with spaces as key="two words".'
+        raise _refusal(f"Too many positional parameters: {plan.name!r} declares {len(plan.params)}. {advice}")
+    return free
 
 
 def _check_schema(schema: dict[str, Any], values: dict[str, str]) -> None:

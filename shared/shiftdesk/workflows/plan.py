@@ -110,7 +110,7 @@ class Child:
     """`dag.run` or `dag.enqueue`."""
 
     dag: str
-    params: dict[str, str] | str | None = None
+    params: dict[str, Any] | str | None = None
     enqueue: bool = False
     queue: str = ""
     parallel: Parallel | None = None

@@ -23,7 +23,9 @@ def answer(call: Call, arguments: Json) -> Json:
     try:
         data = readers.read(call, address)
     except InvalidInput as error:
-        raise (_bad_uri(error) if by_uri and error.field != "cursor" else error) from None
+        if error.field in address.options and error.field not in arguments:
+            error.field = "query"
+        raise (_bad_uri(error) if by_uri else error) from None
     envelope = {"target": address.target, **_echo(address), "data": data, "references": REFERENCES}
     links = []
     if (uri := _uri_of(address, by_uri)) and address.shape:

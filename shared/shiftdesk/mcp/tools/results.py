@@ -5,10 +5,13 @@ from collections.abc import Iterable
 import orjson
 
 from shiftdesk import errors
+from shiftdesk.limits import KB
 from shiftdesk.mcp import wire
 from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.wire import Json
 
+# No valid name or address is longer, and a few echoes of a huge one would pass the limit of a reply.
+_LONGEST_ECHO = 8 * KB
 _CODES: dict[type[errors.ShiftdeskError], str] = {
     errors.InvalidInput: "invalid_tool_input",
     errors.TooLarge: "invalid_tool_input",
@@ -48,7 +51,8 @@ def failure(error: errors.ShiftdeskError, context: Json) -> Json:
         "field": error.field,
         "details": error.details or None,
     }
-    structured = {name: value for name, value in (structured | context).items() if value is not None}
+    echoed = {name: value for name, value in context.items() if len(str(value)) <= _LONGEST_ECHO}
+    structured = {name: value for name, value in (structured | echoed).items() if value is not None}
     return {
         "content": [{"type": "text", "text": error.message}],
         "structuredContent": structured,

@@ -14,7 +14,7 @@ from shiftdesk.steps.attempt import Io
 from shiftdesk.steps.failures import StepFailed
 from shiftdesk.steps.process import Sink, Supervision
 from shiftdesk.steps.scope import Scope
-from shiftdesk.steps.values import as_json, as_text
+from shiftdesk.steps.values import as_record, as_text
 from shiftdesk.workflows import durations
 
 CHUNK_BYTES = 1 * MB
@@ -96,7 +96,7 @@ class Call:
 
     def report(self, **facts: Any) -> None:
         """Prints the action's result as a line of JSON."""
-        self.print(as_json({"operation": self.action.partition(".")[2], **facts}))
+        self.print(as_record({"operation": self.action.partition(".")[2], **facts}))
 
     def sleep(self, seconds: float) -> None:
         woken = threading.Event()

@@ -14,7 +14,7 @@ from urllib3 import exceptions
 from shiftdesk.limits import FILE_BYTES, MB
 from shiftdesk.steps.actions.call import CHUNK_BYTES, Call
 from shiftdesk.steps.failures import StepFailed
-from shiftdesk.steps.values import as_json, as_text, parse_json
+from shiftdesk.steps.values import as_record, as_text, parse_json
 
 _CONNECT_SEC = 30
 _REDIRECTS = 10
@@ -48,7 +48,7 @@ def request(call: Call) -> None:
                     sink(chunk)
         if as_object:
             content = {"output": call.text("output")} if saves_body else {"body": _parsed(body)}
-            call.print(as_json({"status_code": response.status, "headers": headers, **content}))
+            call.print(as_record({"status_code": response.status, "headers": headers, **content}))
     if not succeeded:
         raise StepFailed(f"{_shown(call.text('url'))} answered {status}")
 

@@ -1,5 +1,6 @@
 """What decides whether a step runs, runs again or holds up its dependants."""
 
+import re
 from typing import Any
 
 from shiftdesk.workflows.plan import Approval, Condition, ContinueOn, Repeat, Retry
@@ -7,44 +8,14 @@ from shiftdesk.workflows.syntax import reading as r
 from shiftdesk.yamltree import Node, quoted
 
 # Linux's, whatever machine validates.
-_SIGNALS = [
-    f"SIG{name}"
-    for name in [
-        "HUP",
-        "INT",
-        "QUIT",
-        "ILL",
-        "TRAP",
-        "ABRT",
-        "BUS",
-        "FPE",
-        "KILL",
-        "USR1",
-        "SEGV",
-        "USR2",
-        "PIPE",
-        "ALRM",
-        "TERM",
-        "CHLD",
-        "CONT",
-        "STOP",
-        "TSTP",
-        "TTIN",
-        "TTOU",
-        "URG",
-        "XCPU",
-        "XFSZ",
-        "VTALRM",
-        "PROF",
-        "WINCH",
-        "IO",
-        "SYS",
-    ]
-]
+_SIGNAL = re.compile(
+    "SIG(HUP|INT|QUIT|ILL|TRAP|ABRT|BUS|FPE|KILL|USR[12]|SEGV|PIPE|ALRM|TERM|CHLD|CONT|STOP|TSTP|TTIN|TTOU"
+    "|URG|XCPU|XFSZ|VTALRM|PROF|WINCH|IO|SYS)"
+)
 
 
 def signal(node: Node) -> str:
-    if r.text(node) not in _SIGNALS:
+    if not _SIGNAL.fullmatch(r.text(node)):
         raise r.mistyped(node, "the name of a signal, such as SIGINT")
     return r.text(node)
 

@@ -9,21 +9,9 @@ from shiftdesk.workflows.syntax import reading as r
 from shiftdesk.yamltree import Node, quoted
 
 _SHELL = ("shell", "shell_args", "shell_packages")
+_CHAT_AND_ROUTER = ("llm", "messages", "value", "routes")
 KEYS = frozenset(
-    (
-        "command",
-        "script",
-        "exec",
-        "call",
-        "params",
-        "type",
-        "config",
-        "llm",
-        "messages",
-        "value",
-        "routes",
-        *_SHELL,
-    )
+    ("command", "script", "exec", "call", "params", "type", "config", *_CHAT_AND_ROUTER, *_SHELL)
 )
 
 # For each `type`: its action, and which step keys move into `with` under which name.

@@ -118,6 +118,10 @@ def _check_setting(name: str, key: str, node: Node) -> None:
     family = name.partition(".")[0]
     if key == "import":
         with_keys(node, actions.IMPORT, "import")
+    elif (name, key) == ("state.delete", "expected_version"):
+        raise r.not_supported(
+            node, "'expected_version' in 'state.delete'", "It would not guard the deletion."
+        )
     elif key == "values" and not r.entries(node):
         raise r.fault(node, "'values' must not be empty.")
     elif key == "args":
@@ -161,16 +165,24 @@ def _unknown(node: Node, name: str, custom: Collection[str]) -> Exception:
 
 
 def _child(settings: r.Fields, enqueue: bool, parallel: Node | None) -> Child:
-    node = settings.get("params")
-    if node and isinstance(node.value, list):
-        raise r.mistyped(node, "a map or a string")
     return Child(
         r.filled(settings["dag"]),
-        params=None if node is None else texts_by_key(node) if isinstance(node.value, dict) else r.text(node),
+        params=_child_params(settings["params"]) if "params" in settings else None,
         enqueue=enqueue,
         queue=r.filled(settings["queue"]) if "queue" in settings else "",
         parallel=_parallel(parallel) if parallel else None,
     )
+
+
+def _child_params(node: Node) -> dict[str, Any] | str:
+    if isinstance(node.value, list):
+        raise r.mistyped(node, "a map or a string")
+    if isinstance(node.value, str):
+        return r.text(node)
+    return {
+        key: r.text(value) if isinstance(value.value, str) else r.faithful(value)
+        for key, value in node.value.items()
+    }
 
 
 def texts_by_key(node: Node) -> dict[str, str]:
