@@ -87,7 +87,9 @@ def ask(
     usage.check(workspace, "model_tokens", backend.clock())
     listener = listener or Listener()
     # Retrying is done here, because the SDKs' own does not cover a stream that breaks.
-    settings = ModelSettings(cache=True, max_retries=0) | (settings or {})
+    # Bedrock's client is built with its own turned off, and has no such setting.
+    unretried = ModelSettings() if name.startswith("bedrock:") else ModelSettings(max_retries=0)
+    settings = ModelSettings(cache=True) | unretried | (settings or {})
     for attempt in itertools.count(1):
         try:
             response = _attempt(backend, workspace.id, name, messages, tools, settings, listener)
@@ -184,7 +186,11 @@ def _attempts_for(error: Exception) -> int:
 
 
 def _explained(name: str, error: Exception) -> ShiftdeskError:
-    cause = str(error)[:_CAUSE_LENGTH] or f"no answer within {REQUEST_SECONDS} seconds"
+    # After naming a missing variable, pydantic-ai goes on with advice for programmers.
+    cause = (
+        str(error).partition(" or pass it via")[0][:_CAUSE_LENGTH]
+        or f"no answer within {REQUEST_SECONDS} seconds"
+    )
     if _is_passing(error):
         return refusals.Asleep(f"Its model {name} did not answer: {cause}")
     kind = TooLong if isinstance(error, exceptions.ModelContextWindowExceededError) else ModelFailed

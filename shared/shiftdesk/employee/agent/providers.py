@@ -43,8 +43,15 @@ def _built(backend: Backend, name: str) -> Model:
 
 def _bedrock(model: str) -> Model:
     """A session of its own: the back end's has the emulator's credentials in local mode."""
+    import boto3
+    from botocore.config import Config
     from pydantic_ai.models.bedrock import BedrockConverseModel
     from pydantic_ai.providers.bedrock import BedrockProvider
 
     # botocore does not read AWS_REGION, which AWS's other tools prefer.
-    return BedrockConverseModel(model, provider=BedrockProvider(region_name=os.environ.get("AWS_REGION")))
+    session = boto3.Session(region_name=os.environ.get("AWS_REGION"))
+    config = Config(
+        retries={"total_max_attempts": 1}, connect_timeout=5, read_timeout=300, max_pool_connections=64
+    )
+    client = session.client("bedrock-runtime", config=config)
+    return BedrockConverseModel(model, provider=BedrockProvider(bedrock_client=client))
