@@ -4,9 +4,11 @@ import json
 import tempfile
 import threading
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from shiftdesk.aws.table import Key
 from shiftdesk.backend import Backend
 from shiftdesk.clock import MINUTE
 from shiftdesk.errors import Unavailable
@@ -17,6 +19,7 @@ from shiftdesk.runner.link import LegLost
 from shiftdesk.runner.loop import Loop
 from shiftdesk.runner.main import run_leg
 from shiftdesk.runs import control, tick, worker
+from shiftdesk.runs.store import Store, ref_of
 from shiftdesk.settings import Settings
 from shiftdesk.steps.attempt import Outcome
 from shiftdesk.steps.outputs import Outputs
@@ -50,6 +53,12 @@ class Deployment:
     def backend(self):
         """One of several warm instances, whose caches may be behind."""
         return self._simulation.random.choice(self._instances)
+
+    def runs(self):
+        """Every stored run, children and those being deleted too."""
+        with self._simulation.acting_as("test"):
+            rows = self.backend.table.scan("begins_with(pk, :run)", run="run#")
+            return [self.backend.service(Store).read(ref_of(Key.of(row))) for row in rows]
 
     def _each_minute(self):
         while True:
@@ -89,7 +98,16 @@ class Deployment:
             if failed:
                 self._dispatch("worker", partial(self._work, body), _VISIBILITY_SECONDS)
 
+    def _check_caps(self):
+        """Every queue here runs one at a time, though a run need not wait its turn to stop."""
+        runs = self.runs()
+        queues = Counter(run.queue for run in runs if run.enqueued and run.admitted and not run.stop_at)
+        assert max(queues.values(), default=0) <= 1, f"over a queue's concurrency: {queues}"
+        legs = sum(bool(run.lease) and run.lease.until > self._simulation.clock() for run in runs)
+        assert legs <= self.backend.settings.max_legs, f"{legs} legs at once"
+
     def _invoke(self, request):
+        self._check_caps()
         self._dispatch("runner", partial(self._run, request["Payload"]))
 
     def _run(self, payload):
@@ -123,13 +141,9 @@ class Deployment:
         if self._endure("before call", "echo") == "echo":
             delay = self._simulation.random.choice([0, 0.02, 5])
             self._simulation.spawn("control", lambda: control.handle(self.backend, event), delay)
-        process = self._simulation.current
-        process.role = "control"
-        try:
+        reply = None
+        with self._simulation.acting_as("control"), suppress(Killed):
             reply = control.handle(self.backend, event)
-        except Killed:
-            reply = None
-        process.role = "runner"
         self._simulation.sleep()
         if self._endure("after call", "lose reply") == "lose reply" or reply is None:
             raise ConnectionError

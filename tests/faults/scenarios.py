@@ -41,7 +41,7 @@ def generate(seed):
     workflows = {
         "job": job,
         "child": {"steps": _graph(dice, dice.randint(1, 2), [*_SIMPLE, "approve"])},
-        "later": {"queue": "shared", "steps": [_step("plain", 0)]},
+        "later": {"queue": "shared", "hist_retention_runs": 1, "steps": [_step("plain", 0)]},
     }
     if dice.random() < 0.25:
         workflows["timed"] = TIMED
@@ -112,7 +112,7 @@ def tour():
             "handler_on": {"exit": {"run": "true"}},
         },
         "child": {"steps": [_step("approve", 0)]},
-        "later": {"queue": "shared", "steps": [_step("plain", 0)]},
+        "later": {"queue": "shared", "hist_retention_runs": 1, "steps": [_step("plain", 0)]},
         "timed": TIMED,
     }
     return Scenario(workflows, (Start("run0", enqueue=True),))

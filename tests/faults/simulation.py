@@ -3,6 +3,7 @@
 import random
 import threading
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from tests.support.fakes import FakeClock
@@ -59,6 +60,16 @@ class Simulation:
             me.turn.acquire()
         if self._over and me.role != "test":
             raise Killed
+
+    @contextmanager
+    def acting_as(self, role):
+        """No fault befalls the role `test`, and no one else runs during its calls."""
+        me = self.current
+        before, me.role = me.role, role
+        try:
+            yield
+        finally:
+            me.role = before
 
     def close(self):
         self._over = True

@@ -10,10 +10,9 @@ from unittest.mock import patch
 
 from shiftdesk.access import workspaces
 from shiftdesk.access.actor import OPERATOR
-from shiftdesk.aws.table import Key
 from shiftdesk.clock import MINUTE
 from shiftdesk.errors import Conflict, InvalidInput, Unavailable
-from shiftdesk.runs import commands, decisions, log_report, reading, report, starting, store
+from shiftdesk.runs import commands, decisions, log_report, reading, report, starting
 from shiftdesk.runs.creation import Taken
 from shiftdesk.runs.model import Ref
 from shiftdesk.runs.states import GOOD
@@ -106,14 +105,13 @@ class _Trial:
         return workspaces.get(self._backend, self._workspace.id)
 
     def _views(self):
-        rows = self._backend.table.scan("begins_with(pk, :run)", run="run#")
-        return [self._view(store.ref_of(Key.of(row))) for row in rows]
+        return [reading.View(self._backend, run) for run in self._deployment.runs()]
 
     def _view(self, ref):
         return reading.get(self._deployment.backend, ref.workspace_id, ref.name, ref.id, ref.child)
 
     def _unfinished(self):
-        runs = {view.run.ref: view.run for view in self._views()}
+        runs = {run.ref: run for run in self._deployment.runs()}
         return [
             (ref, run.status)
             for ref, run in runs.items()
@@ -174,7 +172,7 @@ class _Trial:
 
     def _check_nothing_is_lost(self):
         views = self._views()
-        assert all(view.run.tidied for view in views)
+        assert all(view.run.tidied and not view.run.expiring for view in views)
         started = {view.run.id for view in views if view.run.name in ("job", "timed")}
         slots = {SLOT} if "timed" in self._scenario.workflows else set()
         assert started == {start.id for start in self._scenario.starts} | slots
@@ -186,9 +184,9 @@ class _Trial:
                     assert (view.run.name, view.run.id, step.name) in executed
 
     def _check_nothing_is_repeated(self):
-        attempts = {view.run.id: view.run.attempt for view in self._views()}
+        attempts = {run.id: run.attempt for run in self._deployment.runs()}
         for (_, run_id, step, _), count in self._deployment.executions.items():
-            allowed = _ATTEMPTS.get(step.partition("_")[0], 1) * attempts[run_id]
+            allowed = _ATTEMPTS.get(step.partition("_")[0], 1) * attempts.get(run_id, 1)
             # The `wait` handler runs for each pause.
             assert count <= allowed or step == "onWait", f"{step} ran {count} times"
 

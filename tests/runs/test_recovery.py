@@ -9,7 +9,7 @@ import pytest
 from shiftdesk.access.actor import OPERATOR
 from shiftdesk.errors import Unavailable
 from shiftdesk.runner.link import LegLost
-from shiftdesk.runs import decisions
+from shiftdesk.runs import commands, decisions, queues
 from shiftdesk.runs.model import LEASE_SECONDS
 
 CHAIN = """
@@ -183,3 +183,17 @@ def test_a_parent_that_asks_again_does_not_cut_its_childs_handler_short(world):
         world.clock.advance(11)
 
     assert world.view(child).run.stops == 1
+
+
+def test_a_run_that_is_deleted_early_takes_its_place_with_it(world):
+    world.store("job", f"hist_retention_runs: 1\n{CHAIN}")
+    first = world.run()
+    commands.retry(world.backend, OPERATOR, first, "third")
+    world.deliver()
+    with losing_what_follows_a_write(world):
+        world.run_leg()
+
+    world.clock.advance(1)
+    world.run()
+
+    assert not queues.is_live(world.backend, world.workspace_id, "job")
