@@ -4,6 +4,7 @@ import copy
 import os
 
 import botocore.session
+import hypothesis
 import pytest
 
 from shiftdesk.access import workspaces
@@ -17,6 +18,12 @@ from tests.support.permissions import AuditedServer
 
 # Nothing listens on the discard port: a call that escapes moto fails here and reaches no account.
 NOWHERE = "http://127.0.0.1:9"
+
+# Property tests check answers. On a busy machine a timed check would fail them at random.
+hypothesis.settings.register_profile(
+    "untimed", deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
+)
+hypothesis.settings.load_profile("untimed")
 
 
 def pytest_configure():

@@ -106,6 +106,15 @@ def test_the_server_outlives_its_runners_and_its_store(tmp_path):
         assert connect(server).run("again", "steps: [{run: echo}]")["statusLabel"] == "succeeded"
 
 
+def test_steps_hear_the_signals_that_a_background_server_ignores(tmp_path):
+    server = Server(tmp_path / "data")
+    server.command = ("sh", "-c", 'trap "" INT HUP; exec "$0" "$@"', SHIFTDESK)
+    with server:
+        mcp = connect(server)
+        run = mcp.run("job", """steps: ['trap "echo heard" INT HUP; kill -INT $$; kill -HUP $$']""")
+        assert mcp.stdout(run, "cmd_1") == "heard\nheard"
+
+
 def test_the_users_credentials_reach_no_step_runner_or_store(tmp_path):
     secrets = {"AWS_SECRET_ACCESS_KEY": "precious", "ANTHROPIC_API_KEY": "precious"}
     # Neither may steer the server's own clients.

@@ -375,13 +375,16 @@
         with: {filter: '.a as $name | . as {b: [$step]} | $name + $step + ${step}', data: {a: 1, b: [2]}}
       - id: by_place
         action: sqlite.query
-        with: {dsn: ":memory:", query: select $1 as a, params: [own]}
+        with: {dsn: ":memory:", query: "select $2 as b, $1 as a", params: [own, two]}
       - id: by_name
         action: sqlite.query
         with: {dsn: ":memory:", query: "select $name as a, $step as b", params: {name: own}}
   expect:
     status: succeeded
-    steps: {bound: {stdout: "13"}, by_place: {stdout: '{"a":"own"}'}, by_name: {stdout: '{"a":"own","b":10}'}}
+    steps:
+      bound: {stdout: "13"}
+      by_place: {stdout: '{"a":"own","b":"two"}'}
+      by_name: {stdout: '{"a":"own","b":10}'}
 
 - id: whole-json-numbers-suit-shell-arithmetic
   spec: |

@@ -78,7 +78,9 @@ def _kill(processes: list[psutil.Process]) -> int:
 def _be_a_runner(server: Connection) -> NoReturn:
     try:
         os.setsid()
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        # Under `&` or nohup the server ignores some signals. Its steps would too, and could not trap them.
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
         os.set_inheritable(server.fileno(), False)
         with suppress(EOFError, ConnectionError):
             while True:

@@ -32,8 +32,7 @@ class _Sqlite:
 
     def results(self, query: str, params: sql.Params) -> Iterator[tuple[list[str], Iterable[sql.Row]]]:
         for statement in _statements(query):
-            takes_params = re.search(r"[?:$@]", _LITERALS_AND_COMMENTS.sub("", statement))
-            with closing(self._connection.execute(statement, params if takes_params else ())) as cursor:
+            with closing(self._connection.execute(statement, _params_for(statement, params))) as cursor:
                 if cursor.description:
                     yield [column[0] for column in cursor.description], cursor
 
@@ -72,6 +71,14 @@ def _uri(call: Call) -> str:
     if not name:
         raise call.invalid("dsn", "a path, a file: URI or :memory:")
     return f"file:{quote(str(call.scope.path(name)))}?{options}"
+
+
+def _params_for(statement: str, params: sql.Params) -> sql.Params:
+    code = _LITERALS_AND_COMMENTS.sub("", statement)
+    if isinstance(params, list) and re.search(r"\$\d", code):
+        # To SQLite `$2` is a name, which a list would fill in the order that the names appear.
+        return {str(place): value for place, value in enumerate(params, 1)}
+    return params if re.search(r"[?:$@]", code) else []
 
 
 def _statements(query: str) -> Iterator[str]:
