@@ -407,3 +407,23 @@
   spec: |
     steps: [{action: state.delete, with: {key: cursor, expected_version: 3}}]
   expect: {valid: false, error_contains: "'expected_version' in 'state.delete' is not supported"}
+
+- id: operator-words-hold-references
+  spec: |
+    params: [size: large]
+    env: {SET: own, EMPTY: "", OTHER: spare}
+    steps:
+      - id: text
+        action: log.write
+        with: {message: "${SET:-$OTHER} ${EMPTY:-${OTHER}} ${EMPTY:-${params.size}} '${SET:-$OTHER}'"}
+      - {id: shell, run: 'echo ${UNSET:-${params.size}} "${UNSET:-$OTHER}"'}
+  expect:
+    status: succeeded
+    steps: {text: {stdout: "own spare large '${SET:-$OTHER}'"}, shell: {stdout: large spare}}
+
+- id: step-may-be-called-context
+  spec: |
+    steps:
+      - {id: context, run: echo gathered, output: NOTES}
+      - {id: use, depends: context, run: "echo ${context.output} ${context.step.id}"}
+  expect: {status: succeeded, steps: {use: {stdout: gathered use}}}

@@ -18,7 +18,10 @@ from shiftdesk.steps.values import as_json
 
 NAMESPACES = frozenset({"params", "env", "consts", "steps", "context", "foreach"})
 
-_REFERENCE = re.compile(r"(?<!\\)(\\*)\$(?:\{([^{}$]+)\}|([A-Za-z_]\w*|\d))", re.ASCII)
+# An operator's word may hold references itself, as in `${X:-${Y}}`.
+_WITH_OPERATOR = r"\w++[-:=+#%/](?:[^{}$\n]|\$\{[^{}$\n]*+\}|\$){1,200}+"
+_REFERENCE = re.compile(rf"(?<!\\)(\\*)\$(?:\{{([^{{}}$]+|{_WITH_OPERATOR})\}}|([A-Za-z_]\w*|\d))", re.ASCII)
+_DOLLAR = re.compile(r"(?<!\\)\\*\$")
 _NAME_AND_REST = re.compile(r"(#?)(\w*)(.*)", re.ASCII | re.DOTALL)
 # An apostrophe, as in "it's", opens nothing.
 _QUOTED = re.compile(r""""[^"\n]*"|(?<!\w)'[^']*'""")
@@ -67,7 +70,7 @@ def expand(text: str, lookup: Lookup, use: Use = TEXT) -> Value:
     if "$" not in text:
         return Value(text)
     expansion = _Expansion(text, lookup, use)
-    return Value(_REFERENCE.sub(expansion.replace, text), expansion.origin)
+    return Value(expansion.between(0, len(text)), expansion.origin)
 
 
 class _Expansion:
@@ -77,7 +80,14 @@ class _Expansion:
         self._use = use
         self.origin = ""
 
-    def replace(self, match: re.Match[str]) -> str:
+    def between(self, start: int, end: int) -> str:
+        pieces = []
+        for match in _REFERENCE.finditer(self._text, start, end):
+            pieces += [self._text[start : match.start()], self._replace(match)]
+            start = match.end()
+        return "".join([*pieces, self._text[start:end]])
+
+    def _replace(self, match: re.Match[str]) -> str:
         backslashes, braced, bare = match.groups()
         if bare in self._use.own_names:
             return match[0]
@@ -88,6 +98,8 @@ class _Expansion:
         start, end = match.span()
         quoted = bool(braced) and self._text[start - 1 : start] == '"' == self._text[end : end + 1]
         quoted = quoted and not (namespaced or backslashes)
+        if "$" in rest:
+            rest = self.between(match.end(2) - len(rest), match.end(2))
         if namespaced or rest[:1] in (".", "["):
             value = None if counted else self._lookup(name, rest)
         elif self._keeps_variable(start, quoted and not (rest or counted)):
@@ -95,7 +107,7 @@ class _Expansion:
         else:
             value = self._variable(name, rest, bool(counted))
         if value is None:
-            return match[0]
+            return f"{backslashes}${{{counted}{name}{rest}}}" if braced else match[0]
         text = self._checked(value, start)
         if quoted:
             return self._escaped(text, start)
@@ -147,7 +159,7 @@ class _Expansion:
     @cached_property
     def _single_quoted(self) -> set[int]:
         spans = (span for span in _QUOTED.finditer(self._text) if span[0][0] == "'")
-        return {span.start() + inner.start() for span in spans for inner in _REFERENCE.finditer(span[0])}
+        return {span.start() + inner.start() for span in spans for inner in _DOLLAR.finditer(span[0])}
 
 
 def _variable_for(origin: str) -> str:

@@ -11,7 +11,7 @@ from typing import Any, Literal, Protocol
 from shiftdesk.steps.failures import StepFailed
 from shiftdesk.steps.masking import Masker
 from shiftdesk.steps.outputs import NO_OUTPUTS, Outputs
-from shiftdesk.steps.references import TEXT, Use, Value, expand
+from shiftdesk.steps.references import NAMESPACES, TEXT, Use, Value, expand
 from shiftdesk.steps.values import ABSENT, as_json, as_text, follow, map_strings, parse_json
 from shiftdesk.workflows.plan import Env, Foreach, Number, Plan, Step
 
@@ -169,6 +169,15 @@ class Scope:
     def _lookup(self, name: str, path: str) -> Value | None:
         if not path:
             return self._all_params() if name == "params" else self.variables.get(name)
+        # A step's id may be `context` or `steps`, or the name of a variable.
+        if name in NAMESPACES:
+            return self._from_namespace(name, path) or self._from_step(name, path)
+        if from_step := self._from_step(name, path):
+            return from_step
+        variable = self.variables.get(name)
+        return variable and _found(_inside_json(variable.text, path), variable.origin)
+
+    def _from_namespace(self, name: str, path: str) -> Value | None:
         key = path[1:]
         match name:
             case "params":
@@ -181,14 +190,9 @@ class Scope:
                 return _found(self.context.get(key, ABSENT))
             case "foreach":
                 return _found(follow(self.item, path), self.item_origin)
-            case "steps":
-                step_id, _, output = key.partition(".outputs.")
-                result = self.upstream.find(step_id) if self.upstream else None
-                return _found(result.declared.get(output, ABSENT), result.origin) if result else None
-        if from_step := self._from_step(name, path):
-            return from_step
-        variable = self.variables.get(name)
-        return variable and _found(_inside_json(variable.text, path), variable.origin)
+        step_id, _, output = key.partition(".outputs.")
+        result = self.upstream.find(step_id) if self.upstream else None
+        return _found(result.declared.get(output, ABSENT), result.origin) if result else None
 
     def _from_step(self, step_id: str, path: str) -> Value | None:
         if not self.upstream:
