@@ -29,11 +29,16 @@ lint: install
 
 check: lint test
 
+<<<<<<< ours
 # The engine under 1,000 seeded histories of faults. `make test` has a slice of them.
 faults: install
 	$(BIN)/python -m tests.faults $(ARGS)
 
 bench: install
+=======
+# The `engines` section needs the `temporal` CLI on PATH.
+bench: install .tools/peers/installed
+>>>>>>> theirs
 	$(BIN)/python -m tests.bench $(ARGS)
 
 # Other people's MCP clients against a local server. It needs Node.js 22.
@@ -66,3 +71,9 @@ $(SAM):
 $(MINISTACK):
 	python3.13 -m venv .tools/ministack
 	.tools/ministack/bin/pip install --quiet --constraint requirements.txt ministack aws-sam-translator
+
+# The servers and engines that the benchmark compares with.
+.tools/peers/installed: tests/bench/peers/requirements.txt
+	test -x .tools/peers/bin/pip || $(PYTHON) -m venv --clear .tools/peers
+	.tools/peers/bin/pip install --quiet -r $<
+	touch $@

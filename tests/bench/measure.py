@@ -2,10 +2,12 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from statistics import median
@@ -15,7 +17,17 @@ from shiftdesk.local import template
 from shiftdesk.local.datadir import DataDir
 
 ROOT = Path(__file__).parents[2]
-COLD_STARTS = 5
+ROUNDS = 7
+PEERS_PYTHON = str(ROOT / ".tools/peers/bin/python")
+# No peer logs requests, looks for updates or sends telemetry.
+QUIET = {
+    "DO_NOT_TRACK": "1",
+    "FASTMCP_CHECK_FOR_UPDATES": "off",
+    "FASTMCP_LOG_LEVEL": "WARNING",
+    "PREFECT_LOGGING_LEVEL": "ERROR",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",
+}
 
 
 class Figures(NamedTuple):
@@ -57,31 +69,71 @@ def proxy_event(request, verb="POST"):
     }
 
 
-def measure(module, event, environment, *, warm=200, delays=None, python=sys.executable):
-    """Medians over several cold starts, and over `warm` calls in the last of them."""
-    runs = []
-    with tempfile.NamedTemporaryFile("r") as file:
-        for count in [0] * COLD_STARTS + [warm]:
-            job = {
-                "module": module,
-                "event": event,
-                "warm": count,
-                "delays": delays or {},
-                "figures": file.name,
-            }
-            subprocess.run(
-                [python, "-m", "tests.bench.probe"],
-                input=json.dumps(job).encode(),
-                env=environment,
-                cwd=ROOT,
-                stdout=subprocess.DEVNULL,
-                check=True,
-            )
-            runs.append(json.loads(Path(file.name).read_text()))
-    last = runs[-1]
-    calls = ", ".join(
-        f"{round(count / warm, 1):g} {service}" for service, count in Counter(last["calls"]).items()
+class Case(NamedTuple):
+    module: str
+    event: dict
+    python: str = sys.executable
+    delays: dict | None = None
+
+
+def measure(cases, environment, warm=200):
+    """Each case's medians. The cases take turns in fresh processes, so that noise falls on all alike."""
+    rounds = [[_probe(case, environment, warm // ROUNDS) for case in cases] for _ in range(ROUNDS + 1)]
+    # The first round also writes the bytecode that a deployment ships with.
+    return [_medians(runs) for runs in zip(*rounds[1:], strict=True)]
+
+
+def _medians(runs):
+    cpu, wall, calls = ([each for run in runs for each in run[name]] for name in ("cpu", "wall", "calls"))
+    trips = ", ".join(
+        f"{round(count / len(cpu), 1):g} {service}" for service, count in Counter(calls).items()
     )
-    # The first start also writes the bytecode that a deployment ships with.
-    cold = median(run["cold_ms"] for run in runs[1:])
-    return Figures(cold, median(last["cpu"]), median(last["wall"]), last["megabytes"], calls, last["reply"])
+    cold, megabytes = (median(run[name] for run in runs) for name in ("cold_ms", "megabytes"))
+    return Figures(cold, median(cpu), median(wall), megabytes, trips, runs[-1]["reply"])
+
+
+def _probe(case, environment, warm):
+    delays = case.delays or {}
+    with (
+        tempfile.NamedTemporaryFile("r") as file,
+        _lambda_api(case, environment, delays) as (endpoint, hosted),
+    ):
+        job = {
+            "module": case.module,
+            "event": case.event,
+            "warm": warm,
+            "delays": delays,
+            "figures": file.name,
+        }
+        subprocess.run(
+            [case.python, "-m", "tests.bench.probe"],
+            input=json.dumps(job).encode(),
+            env=environment | endpoint,
+            cwd=ROOT,
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+        figures = json.load(file)
+    if hosted:
+        figures["cpu"] = [own + other for own, other in zip(figures["cpu"], hosted["cpu"], strict=True)]
+        figures["calls"] += hosted["calls"]
+        figures["megabytes"] = max(figures["megabytes"], hosted["megabytes"])
+    return figures
+
+
+@contextmanager
+def _lambda_api(case, environment, delays):
+    """For the front: a process for the function that it invokes, whose figures arrive as the block ends."""
+    hosted = {}
+    if case.module != "functions.front":
+        yield {}, hosted
+        return
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = [case.python, "-m", "tests.bench.host", str(listener.fileno()), json.dumps(delays)]
+        options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "pass_fds": [listener.fileno()]}
+        with subprocess.Popen(command, env=environment, cwd=ROOT, **options) as host:
+            try:
+                yield {"AWS_ENDPOINT_URL_LAMBDA": f"http://127.0.0.1:{listener.getsockname()[1]}"}, hosted
+                hosted.update(json.loads(host.communicate(timeout=10)[1]))
+            finally:
+                host.kill()

@@ -1,6 +1,6 @@
 """Each method's function alone."""
 
-from tests.bench.measure import function_environment, measure, proxy_event
+from tests.bench.measure import Case, function_environment, measure, proxy_event
 from tests.support.mcp import MODERN, connect
 
 SPEC = "steps:\n  - id: say\n    run: echo hi\n"
@@ -10,7 +10,7 @@ PAGE = {"workspace": "default", "path": "ops/deploy"}
 def cases(run_uri):
     """A label, the method and its params."""
 
-    def tool(name, **arguments):
+    def tool(name, /, **arguments):
         return "tools/call", {"name": name, "arguments": arguments}
 
     completing = {
@@ -46,9 +46,8 @@ def run(server):
     for label, method, params in cases(legacy.run("say", SPEC)["uri"]):
         client = modern if method in ("server/discover", "subscriptions/listen") else legacy
         event = proxy_event(client.build(method, params)) | {"front": {}}
-        figures = measure(
-            f"functions.{method.replace('/', '_')}", event, function_environment(server), warm=100
-        )
+        case = Case(f"functions.{method.replace('/', '_')}", event)
+        (figures,) = measure([case], function_environment(server), warm=100)
         assert '"result"' in figures.reply["body"] and "isError" not in figures.reply["body"], figures.reply
         name = f"`{method}`{label and ', ' + label}"
         rows.append(

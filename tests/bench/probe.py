@@ -56,4 +56,5 @@ def main(job):
         json.dump(figures | {"cpu": cpu, "wall": wall, "calls": calls}, file)
 
 
-main(json.load(sys.stdin))
+if __name__ == "__main__":
+    main(json.load(sys.stdin))
