@@ -1,0 +1,34 @@
+"""Joins a page's files into one script and one style sheet, so that there is no build step.
+
+Scripts are ES modules that keep to `import { a, b } from "./file.js";` and to `export` before a
+declaration. Style sheets may `@import "./file.css";`.
+"""
+
+import re
+from pathlib import Path
+
+_IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";$', re.MULTILINE)
+_EXPORT = re.compile(r"^export ((?:async function|function|class|const) (\w+))", re.MULTILINE)
+_STYLE_IMPORT = re.compile(r'^@import "([^"]+)";$', re.MULTILINE)
+
+
+def script(entry: Path) -> str:
+    """`entry` and all that it imports, each in a scope of its own, dependencies first."""
+    modules: dict[Path, tuple[str, str]] = {}
+
+    def include(path: Path) -> str:
+        if (path := path.resolve()) not in modules:
+            source = path.read_text("utf-8")
+            exports = ", ".join(name for _, name in _EXPORT.findall(source))
+            body = _IMPORT.sub(lambda found: f"const {found[1]} = {include(path.parent / found[2])};", source)
+            modules[path] = f"module{len(modules)}", _EXPORT.sub(r"\1", body) + f"return {{ {exports} }};"
+        return modules[path][0]
+
+    include(entry)
+    return '"use strict";\n' + "".join(
+        f"const {name} = (() => {{\n{body}\n}})();\n" for name, body in modules.values()
+    )
+
+
+def styles(entry: Path) -> str:
+    return _STYLE_IMPORT.sub(lambda found: styles(entry.parent / found[1]), entry.read_text("utf-8"))
