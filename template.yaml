@@ -178,6 +178,16 @@ Resources:
     Properties: {ContentUri: layers/, CompatibleRuntimes: [python3.13], RetentionPolicy: Delete}
     Metadata: {BuildMethod: makefile, ContextPath: layers, WorkingDirectory: .}
 
+  ApiLayer:
+    Type: AWS::Serverless::LayerVersion
+    Properties: {ContentUri: layers/, CompatibleRuntimes: [python3.13], RetentionPolicy: Delete}
+    Metadata: {BuildMethod: makefile, ContextPath: layers, WorkingDirectory: .}
+
+  A2aLayer:
+    Type: AWS::Serverless::LayerVersion
+    Properties: {ContentUri: layers/, CompatibleRuntimes: [python3.13], RetentionPolicy: Delete}
+    Metadata: {BuildMethod: makefile, ContextPath: layers, WorkingDirectory: .}
+
   WebLayer:
     Type: AWS::Serverless::LayerVersion
     Properties: {ContentUri: layers/, CompatibleRuntimes: [python3.13], RetentionPolicy: Delete}
@@ -429,6 +439,23 @@ Resources:
             Resource: [!Sub "${Bucket.Arn}/files/*", !Sub "${Bucket.Arn}/tmp/*"]
           - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt RunsQueue.Arn}
 
+  ReceiveFiles:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["files#*", "upload#*"]
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject]
+            Resource: [!Sub "${Bucket.Arn}/files/*", !Sub "${Bucket.Arn}/tmp/*"]
+          - {Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt Bucket.Arn}
+
   # The endpoint.
 
   Api:
@@ -441,6 +468,8 @@ Resources:
       # A change of the Streaming parameter alone must reach the stage too.
       AlwaysDeploy: true
       MergeDefinitions: true
+      # Every body arrives in base64, so a webhook's signature is checked against the very bytes sent.
+      BinaryMediaTypes: ["*~1*"]
       # The front's routes are written out because an Api event cannot make its transfer mode conditional.
       # The SAM CLI expands the YAML aliases before CloudFormation sees them.
       DefinitionBody:
@@ -463,6 +492,9 @@ Resources:
             options: *front
           /api/v1/workspaces/{workspaceId}/mcp: {post: *front, get: *front, delete: *front, options: *front}
           /healthz: {get: *front}
+          /api/v1/openapi: {get: *front, options: *front}
+          /api/v1/workspaces/{workspaceId}/{route+}: {post: *front, get: *front, options: *front}
+          /upload/{route+}: {post: *front, get: *front}
 
   Front:
     Type: AWS::Serverless::Function
@@ -496,7 +528,8 @@ Resources:
                 !GetAtt ResourcesSubscribe.Arn, !GetAtt ResourcesUnsubscribe.Arn,
                 !GetAtt SubscriptionsListen.Arn, !GetAtt PromptsList.Arn, !GetAtt PromptsGet.Arn,
                 !GetAtt CompletionComplete.Arn, !GetAtt SessionStream.Arn, !GetAtt SessionDelete.Arn,
-                !GetAtt TasksGet.Arn, !GetAtt TasksUpdate.Arn, !GetAtt TasksCancel.Arn, !GetAtt Other.Arn
+                !GetAtt TasksGet.Arn, !GetAtt TasksUpdate.Arn, !GetAtt TasksCancel.Arn, !GetAtt Other.Arn,
+                !GetAtt Rest.Arn, !GetAtt A2aRpc.Arn
               ]
 
   FrontPermission:
@@ -704,6 +737,49 @@ Resources:
       FunctionName: !Sub ${AWS::StackName}-other
       Handler: other.handler
       Policies: [!Ref Admit]
+
+  # REST and A2A. The front invokes these too, and does their waiting.
+
+  Rest:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-rest
+      Handler: rest.handler
+      Layers: [!Ref WorkflowLayer, !Ref ApiLayer]
+      Policies:
+        - !Ref Admit
+        - !Ref Converse
+        - !Ref ReceiveFiles
+        - !Ref ReadWorkflows
+        - !Ref ReadRuns
+        - !Ref ChangeRuns
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["trigger#*"]
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["delivery#*"]
+            # The triggers' signing secrets, and none of the workspaces' own.
+            - Effect: Allow
+              Action: ssm:GetParameters
+              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/triggers/*
+
+  # A module named a2a would hide the SDK.
+  A2aRpc:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-a2a-rpc
+      Handler: a2a_rpc.handler
+      Layers: [!Ref WorkflowLayer, !Ref ApiLayer, !Ref A2aLayer]
+      # ChangeRuns, to cancel a command that is still in line for a runner.
+      Policies: [!Ref Admit, !Ref Converse, !Ref ReceiveFiles, !Ref ChangeRuns]
 
   # Runs. A long run passes through worker, runner and control many times, which Lambda would stop as a
   # runaway loop. The engine bounds steps and nesting itself.

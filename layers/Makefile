@@ -27,6 +27,17 @@ build-AgentLayer:
 	cd "$(TARGET)" && rm -r botocore pydantic pydantic_core
 	$(COMPILE)
 
+# WorkflowLayer has pydantic.
+build-ApiLayer:
+	$(INSTALL) fastapi mangum
+	cd "$(TARGET)" && rm -r pydantic pydantic_core
+	$(COMPILE)
+
+build-A2aLayer:
+	$(INSTALL) a2a-sdk
+	cd "$(TARGET)" && rm -r pydantic pydantic_core
+	$(COMPILE)
+
 build-WebLayer:
 	$(INSTALL) httptools mangum uvicorn
 	$(COMPILE)

@@ -14,7 +14,9 @@ from shiftdesk.local import template
 from shiftdesk.settings import Settings
 from tests.support.fakes import FakeClock
 from tests.support.mcp import connect
+from tests.support.model import ScriptedModel
 from tests.support.permissions import AuditedServer
+from tests.support.rest import Rest
 
 # Nothing listens on the discard port: a call that escapes moto fails here and reaches no account.
 NOWHERE = "http://127.0.0.1:9"
@@ -98,3 +100,24 @@ def server(tmp_path_factory):
 def mcp(server):
     """A client of a fresh workspace, with a key of its own."""
     return connect(server)
+
+
+@pytest.fixture(scope="session")
+def model():
+    with ScriptedModel() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def office(model, tmp_path_factory):
+    """A server whose employees have the scripted model."""
+    with AuditedServer(tmp_path_factory.mktemp("office") / "data", **model.environment) as running:
+        yield running
+    if missing := running.ungranted():
+        pytest.fail("template.yaml does not grant these calls:\n" + "\n".join(missing), pytrace=False)
+
+
+@pytest.fixture
+def api(office):
+    """A REST client of a fresh workspace, whose employee has the scripted model."""
+    return Rest(office)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from shiftdesk import __version__
-from shiftdesk.cli import audit, chat, keys, runs, secrets, serve, transfer, workflows, workspaces
+from shiftdesk.cli import audit, chat, keys, runs, secrets, serve, transfer, triggers, workflows, workspaces
 from shiftdesk.errors import ShiftdeskError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -15,6 +15,7 @@ app.command()(serve.serve)
 app.add_typer(workspaces.app, name="workspace")
 app.add_typer(keys.app, name="key")
 app.add_typer(secrets.app, name="secret")
+app.add_typer(triggers.app, name="trigger")
 app.add_typer(workflows.app, name="workflow")
 app.command("import")(transfer.import_)
 app.command()(transfer.export)

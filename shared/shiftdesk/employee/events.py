@@ -48,3 +48,10 @@ def read(backend: Backend, workspace_id: str, session_id: str, after: int) -> Ba
         # The row never had this signal, so the wait ends at once.
         return Batch(events, Watch(*pulse, -2), session)
     return Batch(events, Watch(*pulse, signal) if session.active else None, session)
+
+
+def before_answer(backend: Backend, session: Session) -> int:
+    """The id after which `read` finds what the last message or decision set off."""
+    return next(
+        each.event for each in log.backwards(backend, session) if each.kind in ("message", "decision")
+    )

@@ -5,7 +5,7 @@ A path is only ever looked up in the workspace's own manifest, and a link is nev
 
 import mimetypes
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -120,6 +120,14 @@ class Files:
             with suppress(UnicodeDecodeError):
                 link["text"] = data.decode("utf-8-sig")
         return link
+
+    def links(self, paths: Iterable[str]) -> list[dict[str, Any]]:
+        """For those of the files that have not been deleted since."""
+        links = []
+        for path in paths:
+            with suppress(NotFound):
+                links.append(self.link(path))
+        return links
 
     def _head(self) -> Head:
         return Head(self._backend, self._workspace_id)

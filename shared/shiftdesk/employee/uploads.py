@@ -5,6 +5,7 @@ A link lets a person without a key do both from a browser. Its page calls `works
 """
 
 import hashlib
+import io
 import itertools
 import re
 import secrets
@@ -58,17 +59,15 @@ def attach(backend: Backend, workspace_id: str, file_id: str) -> File:
     if "file" in row:
         return File(*row["file"])
     head = Head(backend, workspace_id)
-    entry, path = _keep(backend, head, _object(workspace_id, file_id)), ""
-
-    def apply(base: str | None) -> str:
-        nonlocal path
-        path = _free_path(row["name"], entry, head.store.entries(base))
-        return head.store.place(base, path, entry)
-
-    head.change(apply)
-    file = File.of(path, entry)
+    file = _place(head, row["name"], _keep(backend, head, _object(workspace_id, file_id)))
     backend.table.update(key, "SET #file = :file", file=file)
     return file
+
+
+def attach_bytes(backend: Backend, workspace_id: str, name: str, data: bytes) -> File:
+    """The same, for a file that came inside a request."""
+    head = Head(backend, workspace_id)
+    return _place(head, safe_name(name), head.store.keep(io.BytesIO(data)))
 
 
 def link(backend: Backend, workspace_id: str, base_url: str = "") -> dict[str, str]:
@@ -122,6 +121,18 @@ def _keep(backend: Backend, head: Head, source: str) -> Entry:
         for start in range(0, size, _BLOCK_BYTES):
             spool.write(backend.bucket.get(source, start, _BLOCK_BYTES))
         return head.store.keep(spool)
+
+
+def _place(head: Head, name: str, entry: Entry) -> File:
+    path = ""
+
+    def apply(base: str | None) -> str:
+        nonlocal path
+        path = _free_path(name, entry, head.store.entries(base))
+        return head.store.place(base, path, entry)
+
+    head.change(apply)
+    return File.of(path, entry)
 
 
 def _free_path(name: str, entry: Entry, entries: Mapping[str, Entry]) -> str:

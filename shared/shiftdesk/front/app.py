@@ -1,4 +1,4 @@
-"""The MCP endpoint as an ASGI app.
+"""The server's one entrance, as an ASGI app.
 
 It is bare ASGI: the front is on every request's path, and a framework would double its cold start.
 """
@@ -7,21 +7,22 @@ import asyncio
 import re
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
+from contextlib import suppress
 from typing import Any, Protocol
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qs, quote
 
 import orjson
 
-from shiftdesk import limits, telemetry
+from shiftdesk import telemetry
 from shiftdesk.access import origins
 from shiftdesk.aws.functions import Event
 from shiftdesk.backend import Backend
-from shiftdesk.errors import ShiftdeskError
+from shiftdesk.errors import InvalidInput, ShiftdeskError
 from shiftdesk.front.relay import Outgoing, Relay, with_body
 from shiftdesk.mcp import routes, wire
-from shiftdesk.mcp.gate import RETRY_WHEN_UNAVAILABLE
-from shiftdesk.mcp.http import JSON, cors_headers
 from shiftdesk.mcp.wire import RpcError
+from shiftdesk.web import bodies, problems
+from shiftdesk.web.proxy import JSON, Request, cors_headers, retry_headers
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -32,9 +33,14 @@ class App(Protocol):
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None: ...
 
 
-_ENDPOINT = re.compile(r"(?:/api/v1/workspaces/(?P<workspace>[^/]+))?/mcp(?:/(?P<method>[a-z/]+?))?/?")
-_FORWARDED = frozenset((*wire.REQUEST_HEADERS, "host", "origin"))
+_MCP = re.compile(r"(?:/api/v1/workspaces/(?P<workspace>[^/]+))?/mcp(?:/(?P<method>.*?))?/?")
+# The first pattern that matches the start of the path names the function. The rest is MCP's.
+_FACES = {
+    "a2a-rpc": re.compile(r"/api/v1/workspaces/[^/]+/(a2a|\.well-known)(/|$)"),
+    "rest": re.compile(r"/api/|/upload/"),
+}
 _VERBS = "GET, POST, DELETE, OPTIONS"
+_BROWSER_HEADERS = ", ".join((*wire.REQUEST_HEADERS, "a2a-version", "idempotency-key"))
 
 
 def create_app(backend: Backend) -> App:
@@ -44,29 +50,38 @@ def create_app(backend: Backend) -> App:
         if scope["type"] != "http":
             return
         telemetry.correlation_id.set(str(uuid.uuid4()))
+        path, event = scope["path"], _event(scope)
+        endpoint = _MCP.fullmatch(path)
+        face = None if endpoint else next((name for name in _FACES if _FACES[name].match(path)), None)
         try:
-            outgoing = await _route(backend, relay, scope, receive)
+            if path == "/healthz":
+                outgoing = Outgoing(200, {"Content-Type": JSON}, b'{"status":"ok"}')
+            elif scope["method"] == "OPTIONS" and (face or endpoint):
+                outgoing = _preflight(backend, event["headers"])
+            elif face:
+                outgoing = await relay.to_face(face, event, await _read(scope, receive))
+            else:
+                outgoing = await _to_mcp(relay, endpoint, event, scope, receive)
         except RpcError as error:
-            outgoing = _refusal(error)
+            outgoing = _rpc_refusal(error, {"Allow": _VERBS} if error.status == 405 else {})
         except ShiftdeskError as error:
-            code = wire.INTERNAL_ERROR if error.status >= 500 else wire.REFUSED
-            outgoing = _refusal(RpcError(code, error.message, status=error.status))
+            outgoing = _refusal(error, event, as_problem=face is not None)
         await _deliver(outgoing, receive, send)
 
     return app
 
 
-async def _route(backend: Backend, relay: Relay, scope: Message, receive: Receive) -> Outgoing:
-    verb, path = scope["method"], scope["path"]
-    if path == "/healthz":
-        return Outgoing(200, {"Content-Type": JSON}, b'{"status":"ok"}')
-    endpoint = _ENDPOINT.fullmatch(path)
-    if endpoint is None or endpoint["method"] not in (None, *routes.FUNCTIONS):
-        message = "Nothing is here. MCP is at /mcp and /api/v1/workspaces/{workspaceId}/mcp."
+async def _to_mcp(
+    relay: Relay, endpoint: re.Match[str] | None, event: Event, scope: Message, receive: Receive
+) -> Outgoing:
+    if endpoint is None or (endpoint["method"] and endpoint["method"] not in routes.FUNCTIONS):
+        message = (
+            "Nothing is here. MCP is at /mcp and /api/v1/workspaces/{workspaceId}/mcp, "
+            "and /api/v1/openapi describes REST."
+        )
         raise RpcError(wire.REFUSED, message, status=404)
-    event = _event(scope, endpoint["workspace"])
-    if verb == "OPTIONS":
-        return _preflight(backend, event["headers"])
+    verb = scope["method"]
+    event["pathParameters"] = endpoint["workspace"] and {"workspaceId": endpoint["workspace"]}
     if verb == "POST":
         body = await _read(scope, receive)
         if endpoint["method"]:
@@ -77,31 +92,42 @@ async def _route(backend: Backend, relay: Relay, scope: Message, receive: Receiv
     raise RpcError(wire.REFUSED, f"This address takes {_VERBS}.", status=405)
 
 
-def _event(scope: Message, workspace_id: str | None) -> Event:
+def _event(scope: Message) -> Event:
     headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
-    query = dict(parse_qsl(scope["query_string"].decode("latin-1")))
+    query = parse_qs(scope["query_string"].decode(errors="replace"))
     return {
         "httpMethod": scope["method"],
-        "path": scope["path"],
-        "headers": {name: headers[name] for name in headers.keys() & _FORWARDED},
-        "pathParameters": {"workspaceId": workspace_id} if workspace_id else None,
-        "queryStringParameters": {"workspace": query["workspace"]} if "workspace" in query else None,
-        "requestContext": {"requestId": telemetry.correlation_id.get()},
+        "path": quote(scope["path"]),
+        "headers": {name: value for name, value in headers.items() if not name.startswith("x-amzn-")},
+        "queryStringParameters": {name: values[-1] for name, values in query.items()},
+        "multiValueQueryStringParameters": query,
+        "requestContext": {
+            "requestId": telemetry.correlation_id.get(),
+            "path": _gateway_context(scope, headers).get("path"),
+        },
     }
+
+
+def _gateway_context(scope: Message, headers: dict[str, str]) -> Event:
+    """API Gateway's `requestContext`, as Mangum or Lambda Web Adapter passes it on."""
+    if "aws.event" in scope:
+        return dict(scope["aws.event"]["requestContext"])
+    with suppress(ValueError, TypeError):
+        return dict(orjson.loads(headers.get("x-amzn-request-context", "{}")))
+    return {}
 
 
 async def _read(scope: Message, receive: Receive) -> bytes:
     declared = dict(scope["headers"]).get(b"content-length", b"")
-    if declared.isdigit() and int(declared) > limits.REQUEST_BYTES:
-        raise wire.too_large()
+    if declared.isdigit():
+        bodies.check_size(int(declared))
     body = bytearray()
     while True:
         message = await receive()
         if message["type"] == "http.disconnect":
-            raise RpcError(wire.INVALID_REQUEST, "The request was cut short.", status=400)
+            raise InvalidInput("The request was cut short.")
         body += message.get("body", b"")
-        if len(body) > limits.REQUEST_BYTES:
-            raise wire.too_large()
+        bodies.check_size(len(body))
         if not message.get("more_body"):
             return bytes(body)
 
@@ -110,15 +136,24 @@ def _preflight(backend: Backend, headers: dict[str, str]) -> Outgoing:
     origins.check(backend.settings, headers.get("host"), headers.get("origin"))
     allowed = {
         "Access-Control-Allow-Methods": _VERBS,
-        "Access-Control-Allow-Headers": ", ".join(wire.REQUEST_HEADERS),
+        "Access-Control-Allow-Headers": _BROWSER_HEADERS,
         "Access-Control-Max-Age": "7200",
     }
     return Outgoing(204, cors_headers(headers.get("origin")) | allowed, b"")
 
 
-def _refusal(error: RpcError) -> Outgoing:
-    extra = {405: {"Allow": _VERBS}, 503: {"Retry-After": RETRY_WHEN_UNAVAILABLE}}.get(error.status, {})
-    return Outgoing(error.status, {"Content-Type": JSON, **extra}, orjson.dumps(error.reply(None)))
+def _refusal(error: ShiftdeskError, event: Event, as_problem: bool) -> Outgoing:
+    headers = retry_headers(error, Request.of(event))
+    if as_problem:
+        return Outgoing(error.status, {"Content-Type": problems.TYPE, **headers}, problems.body(error))
+    if isinstance(error, InvalidInput):
+        return _rpc_refusal(wire.unreadable(error), headers)
+    code = wire.INTERNAL_ERROR if error.status >= 500 else wire.REFUSED
+    return _rpc_refusal(RpcError(code, error.message, status=error.status), headers)
+
+
+def _rpc_refusal(error: RpcError, headers: dict[str, str]) -> Outgoing:
+    return Outgoing(error.status, {"Content-Type": JSON, **headers}, orjson.dumps(error.reply(None)))
 
 
 async def _deliver(outgoing: Outgoing, receive: Receive, send: Send) -> None:

@@ -1,4 +1,4 @@
-"""Passing a request to its method function, and waiting where the reply asks for it."""
+"""Passing a request to its function, and waiting where the reply asks for it."""
 
 import base64
 import time
@@ -13,9 +13,9 @@ from shiftdesk.errors import Unavailable
 from shiftdesk.front import threads
 from shiftdesk.front.watcher import Watcher
 from shiftdesk.mcp import eras, routes, wire
-from shiftdesk.mcp.http import EVENT_STREAM, JSON, body_of
 from shiftdesk.mcp.wire import RpcError
 from shiftdesk.watch import Watch
+from shiftdesk.web.proxy import EVENT_STREAM, JSON, body_of
 
 KEEP_ALIVE_SECONDS = 10
 _COMMENT = b": keep-alive\n\n"
@@ -48,6 +48,17 @@ class Relay:
             message = None  # The function refuses it, after checking the key.
         return await self.forward(_function_for(message), with_body(event, body), message)
 
+    async def to_face(self, function: str, event: Event, body: bytes) -> Outgoing:
+        """A face resumes from its state alone, so a large body travels once."""
+        reply = await self._invoke(function, with_body(event, body))
+        if "wait" not in reply:
+            return _whole(reply)
+        # The status has gone out, so a later refusal leaves the reply so far to stand.
+        steps = self._follow(function, event, reply)
+        return await self._waited(
+            reply, (step async for step in steps if isinstance(step, str) or step["statusCode"] == 200)
+        )
+
     async def forward(self, function: str, event: Event, message: Any = None) -> Outgoing:
         reply = await self._invoke(function, event)
         headers = reply["headers"]
@@ -56,15 +67,20 @@ class Relay:
         if "wait" not in reply:
             return _whole(reply)
         steps = self._follow(function, event, reply)
+        token = _progress_token(message) if headers["Content-Type"] == JSON else None
+        can_stream = self._backend.settings.streaming and EVENT_STREAM in event["headers"].get("accept", "")
+        if token is not None and can_stream:
+            return Outgoing(
+                200, headers | {"Content-Type": EVENT_STREAM}, _with_progress(reply, steps, token)
+            )
+        return await self._waited(reply, steps)
+
+    async def _waited(self, reply: Event, steps: AsyncIterator[Event | str]) -> Outgoing:
+        headers = reply["headers"]
         if headers["Content-Type"] == EVENT_STREAM:
             return Outgoing(200, headers, _as_event_stream(reply, steps))
         if not self._backend.settings.streaming:
             return _whole(await _last(reply, steps))
-        token = _progress_token(message)
-        if token is not None and EVENT_STREAM in event["headers"].get("accept", ""):
-            return Outgoing(
-                200, headers | {"Content-Type": EVENT_STREAM}, _with_progress(reply, steps, token)
-            )
         return Outgoing(200, headers, _as_json(reply, steps))
 
     async def _invoke(self, function: str, event: Event, resume: object = None) -> Event:

@@ -28,16 +28,20 @@ MODULES = {
     "control": "shiftdesk.runs.control",
     "agent": "shiftdesk.employee.agent.handler",
     "tick": "shiftdesk.tick",
+    "rest": "shiftdesk.rest.app",
+    "a2a-rpc": "shiftdesk.a2a.app",
 }
+# FastAPI and the A2A SDK would add half a second to every start, so their first request loads them.
+_ON_DEMAND = ("rest", "a2a-rpc")
 
 
 class LocalFunctions:
     def __init__(self, settings: Settings, clients: Clients, runners: RunnerPool) -> None:
         self.backend = Backend(settings, clients, self)
         self._runners = runners
-        self._handlers: dict[str, Handler] = {
-            name: import_module(module).handle for name, module in MODULES.items()
-        }
+        for name in MODULES:
+            if name not in _ON_DEMAND:
+                _handler(name)
 
     def call(self, name: str, event: Event, tenant: str | None = None) -> Event:
         # As on Lambda, the two sides share no objects and no context variables.
@@ -56,7 +60,12 @@ class LocalFunctions:
         try:
             if name == "runner":
                 return self._runners.invoke(payload)
-            return orjson.dumps(self._handlers[name](self.backend, orjson.loads(payload)))
+            return orjson.dumps(_handler(name)(self.backend, orjson.loads(payload)))
         except Exception as error:
             telemetry.log_failure("function failed", error, function=name)
             raise unavailable("lambda", "invoke", f"{name} failed") from error
+
+
+def _handler(name: str) -> Handler:
+    handler: Handler = import_module(MODULES[name]).handle
+    return handler

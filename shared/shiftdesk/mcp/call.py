@@ -11,12 +11,9 @@ from shiftdesk.access.grants import Grant, Membership
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.backend import Backend
 from shiftdesk.mcp import eras, wire
-from shiftdesk.mcp.http import Request, Response
 from shiftdesk.mcp.sessions import Session, Sessions
 from shiftdesk.mcp.wire import Json, RpcError
-
-# API Gateway ends a buffered call at 29 seconds.
-_BUFFERED_WAIT_SECONDS = 24
+from shiftdesk.web.proxy import Request, Response
 
 
 @dataclass
@@ -58,10 +55,7 @@ class Call:
         return workspaces.get(self.backend, self.member.id)
 
     def patience(self, seconds: float) -> float:
-        """How long this request can wait, when it asks for `seconds`. Only the front waits."""
-        if not self.request.via_front:
-            return 0
-        return seconds if self.backend.settings.streaming else min(seconds, _BUFFERED_WAIT_SECONDS)
+        return self.request.patience(self.backend.settings, seconds)
 
     def text(self, name: str) -> str:
         """A required string among the params."""

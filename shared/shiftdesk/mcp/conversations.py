@@ -6,7 +6,6 @@ from shiftdesk import uris
 from shiftdesk.employee import turns
 from shiftdesk.employee.refusals import NothingPending
 from shiftdesk.employee.sessions import Session
-from shiftdesk.errors import NotFound
 from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.tools import results
 from shiftdesk.mcp.tools.employee_tools import DECISIONS
@@ -67,12 +66,6 @@ def apply_answer(call: Call, session: Session) -> Session:
     return session
 
 
-def base_url(call: Call) -> str:
-    """At API Gateway's own host names, a path begins with the template's stage."""
-    host = call.request.headers.get("host", "")
-    return host and f"https://{host}{'/live' if '.execute-api.' in host else ''}"
-
-
 def _question(pending: Json) -> str:
     return f"The employee asks for approval. {pending['summary']}"
 
@@ -82,9 +75,4 @@ def _links(call: Call, paths: list[str]) -> list[Json]:
         return []
     from shiftdesk.employee.files import Files
 
-    files, links = Files(call.backend, call.member.id), []
-    for path in paths:
-        # The employee may have deleted it since.
-        with suppress(NotFound):
-            links.append(files.link(path))
-    return links
+    return Files(call.backend, call.member.id).links(paths)

@@ -13,10 +13,8 @@ from shiftdesk.backend import Backend
 from shiftdesk.entry import Handler
 from shiftdesk.mcp import wire
 from shiftdesk.mcp.call import Call
-from shiftdesk.mcp.http import JSON, Request, Response, cors_headers
 from shiftdesk.mcp.wire import RpcError
-
-RETRY_WHEN_UNAVAILABLE = "2"
+from shiftdesk.web.proxy import JSON, Request, Response, cors_headers, report_fault, retry_headers
 
 
 def gated(operation: str, serve: Callable[[Call], None], meter: Meter = "requests") -> Handler:
@@ -61,20 +59,13 @@ def _admit(backend: Backend, request: Request, response: Response, meter: Meter)
 
 def _refuse(error: Exception, request: Request, response: Response, call: Call | None) -> RpcError:
     refusal = _as_rpc_error(error)
-    match error:
-        case errors.Unauthenticated():
-            invalid = ', error="invalid_token"' if "authorization" in request.headers else ""
-            response.headers["WWW-Authenticate"] = f'Bearer realm="shiftdesk"{invalid}'
-        case errors.RetryLater():
-            response.headers["Retry-After"] = str(error.retry_after)
-        case errors.Unavailable():
-            response.headers["Retry-After"] = RETRY_WHEN_UNAVAILABLE
-        case errors.InsufficientScope() | errors.QuotaExceeded() if call:
-            tool = call.logged.get("tool")
-            action = "mcp.tool_call.denied" if tool else "mcp.request.denied"
-            audit.record(
-                call.backend, call.member.id, call.actor, action, "denied", mcp_tool=tool, error=error.code
-            )
+    response.headers |= retry_headers(error, request)
+    if call and isinstance(error, errors.InsufficientScope | errors.QuotaExceeded):
+        tool = call.logged.get("tool")
+        action = "mcp.tool_call.denied" if tool else "mcp.request.denied"
+        audit.record(
+            call.backend, call.member.id, call.actor, action, "denied", mcp_tool=tool, error=error.code
+        )
     response.status, response.content_type, response.wait = refusal.status, JSON, None
     response.body = orjson.dumps(refusal.reply(call.id if call else _readable_id(request)))
     return refusal
@@ -97,12 +88,6 @@ def _as_rpc_error(error: Exception) -> RpcError:
         case errors.ShiftdeskError() if error.status < 500:
             return RpcError(wire.REFUSED, error.message, status=error.status, data=error.details)
     return RpcError(wire.INTERNAL_ERROR, report_fault(error))
-
-
-def report_fault(error: Exception) -> str:
-    """Log an unexpected error, and return what the caller may be told of it."""
-    telemetry.log_failure("request failed", error)
-    return f"Internal error. Give the operator this request id: {telemetry.correlation_id.get()}"
 
 
 def _readable_id(request: Request) -> str | int | None:

@@ -4,7 +4,8 @@ from typing import Any
 
 import orjson
 
-from shiftdesk import limits
+from shiftdesk.errors import InvalidInput
+from shiftdesk.web import bodies
 
 Json = dict[str, Any]
 
@@ -58,25 +59,16 @@ class RpcError(Exception):
         return {"jsonrpc": "2.0", **({} if request_id is None else {"id": request_id}), "error": error}
 
 
-def too_large() -> RpcError:
-    return RpcError(
-        INVALID_REQUEST, f"A request holds at most {limits.REQUEST_BYTES // limits.MB} MB.", status=413
-    )
-
-
 def parse(body: bytes) -> Any:
-    if len(body) > limits.REQUEST_BYTES:
-        raise too_large()
     try:
-        value = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
-    except orjson.JSONDecodeError as error:
-        if "depth" in error.msg or "recursion" in error.msg:
-            raise _too_deep() from None
-        where = f"line {error.lineno}, column {error.colno}"
-        raise RpcError(PARSE_ERROR, f"The body is not JSON: {error.msg} at {where}.", status=400) from None
-    if body.count(b"{") + body.count(b"[") > limits.NESTING and _nests_too_deep(value):
-        raise _too_deep()
-    return value
+        return bodies.parse(body)
+    except InvalidInput as error:
+        raise unreadable(error) from None
+
+
+def unreadable(error: InvalidInput) -> RpcError:
+    code = PARSE_ERROR if isinstance(error, bodies.NotJson) else INVALID_REQUEST
+    return RpcError(code, error.message, status=error.status)
 
 
 def id_of(message: object) -> str | int | None:
@@ -116,19 +108,3 @@ def sse(message: Json | str, event_id: int | None = None) -> str:
     text = message if isinstance(message, str) else orjson.dumps(message).decode()
     head = "" if event_id is None else f"id: {event_id}\n"
     return f"{head}event: message\ndata: {text}\n\n"
-
-
-def _nests_too_deep(value: object) -> bool:
-    level = [value]
-    for _ in range(limits.NESTING):
-        children = (
-            each.values() if isinstance(each, dict) else each
-            for each in level
-            if isinstance(each, dict | list)
-        )
-        level = [child for group in children for child in group if isinstance(child, dict | list)]
-    return bool(level)
-
-
-def _too_deep() -> RpcError:
-    return RpcError(INVALID_REQUEST, f"JSON nests at most {limits.NESTING} levels deep.", status=400)

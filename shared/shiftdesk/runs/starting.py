@@ -46,7 +46,7 @@ def start(
         if spec is None
         else _inline(backend, workspace, actor, name, spec)
     )
-    if run_id and plan.fixed_run_id:
+    if run_id and plan.fixed_run_id and actor.kind != "trigger":
         raise InvalidInput(f"{name!r} sets run_config.disable_run_id_edit. Give no run id.", field="dagRunId")
     inputs = creation.bind(plan, params, trusted=actor.may_author, declared_only=not actor.may_author)
     if inputs.untrusted:

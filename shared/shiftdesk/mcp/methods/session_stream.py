@@ -12,9 +12,9 @@ from shiftdesk.clock import MINUTE
 from shiftdesk.mcp import mailbox, rpc, subscriptions, wire
 from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.gate import gated
-from shiftdesk.mcp.http import EVENT_STREAM, Wait
 from shiftdesk.mcp.mailbox import Mailbox
 from shiftdesk.watch import Watch
+from shiftdesk.web.proxy import EVENT_STREAM, Wait
 
 STREAM_SECONDS = 2 * MINUTE
 # Clients open their stream just before they subscribe, and often subscribe again after an event.

@@ -4,9 +4,9 @@ from shiftdesk.clock import MINUTE
 from shiftdesk.errors import InvalidInput
 from shiftdesk.mcp import rpc, subscriptions, tasks, wire
 from shiftdesk.mcp.call import Call
-from shiftdesk.mcp.http import EVENT_STREAM, Wait
 from shiftdesk.mcp.subscriptions import Subscription
 from shiftdesk.mcp.wire import Json
+from shiftdesk.web.proxy import EVENT_STREAM, Wait
 
 # Clients do not listen again by themselves, so a live stream is held for as long as the front can.
 LISTEN_SECONDS = 14 * MINUTE

@@ -4,11 +4,12 @@ from importlib import import_module
 
 from shiftdesk import errors
 from shiftdesk.access import audit, quota
-from shiftdesk.mcp import gate, rpc, wire
+from shiftdesk.mcp import rpc, wire
 from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.tools import arguments, catalog, results
 from shiftdesk.mcp.tools.tool import Tool
 from shiftdesk.mcp.wire import Json, RpcError
+from shiftdesk.web.proxy import report_fault
 
 
 def answer(call: Call) -> Json:
@@ -34,7 +35,7 @@ def answer(call: Call) -> Json:
     except errors.ShiftdeskError as error:
         return _failed(call, tool, error, module.context(given))
     except Exception as error:  # noqa: BLE001 - a tool's fault is still a tool result
-        return _failed(call, tool, errors.ShiftdeskError(gate.report_fault(error)), module.context(given))
+        return _failed(call, tool, errors.ShiftdeskError(report_fault(error)), module.context(given))
     return result
 
 

@@ -6,9 +6,9 @@ from shiftdesk.employee.sessions import Session
 from shiftdesk.errors import InvalidInput, Unavailable
 from shiftdesk.mcp import conversations, wire
 from shiftdesk.mcp.call import Call
-from shiftdesk.mcp.http import Wait
 from shiftdesk.mcp.tools.employee_tools import DECISIONS
 from shiftdesk.mcp.wire import Json, RpcError
+from shiftdesk.web.proxy import Wait
 
 _WAIT_SECONDS = 50
 
@@ -39,7 +39,7 @@ def _sent(call: Call, arguments: Json) -> turns.Sent:
         raise InvalidInput("decision is approve or deny.", field="decision")
     if not message:
         raise InvalidInput("message is required, unless you send a decision.", field="message")
-    base_url = conversations.base_url(call)
+    base_url = call.request.base_url(backend.settings)
     return turns.send(backend, call.workspace, call.actor, message, base_url=base_url, **address)
 
 

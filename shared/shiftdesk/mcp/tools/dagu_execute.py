@@ -4,7 +4,6 @@ from shiftdesk import uris
 from shiftdesk.access import scopes
 from shiftdesk.errors import InvalidInput, NotFound, Unavailable
 from shiftdesk.mcp.call import Call
-from shiftdesk.mcp.http import Wait
 from shiftdesk.mcp.tools import results
 from shiftdesk.mcp.tools.arguments import check_fields
 from shiftdesk.mcp.tools.dagu_fields import ACTIONS, REFERENCES
@@ -13,6 +12,7 @@ from shiftdesk.mcp.wire import Json
 from shiftdesk.runs import commands, decisions, reading, report, starting, store
 from shiftdesk.runs.model import Run
 from shiftdesk.watch import Watch
+from shiftdesk.web.proxy import Wait
 
 _DONE = "Dagu execute action completed"
 _STARTS = ("start", "enqueue")

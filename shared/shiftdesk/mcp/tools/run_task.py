@@ -3,7 +3,7 @@
 from shiftdesk import uris
 from shiftdesk.employee import turns
 from shiftdesk.errors import InvalidInput
-from shiftdesk.mcp import conversations, tasks
+from shiftdesk.mcp import tasks
 from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.tools import results
 from shiftdesk.mcp.wire import Json
@@ -19,7 +19,7 @@ def answer(call: Call, arguments: Json) -> Json:
         call.actor,
         arguments["task"],
         new=True,
-        base_url=conversations.base_url(call),
+        base_url=call.request.base_url(call.backend.settings),
         **options,
     )
     if tasks.declared(call):

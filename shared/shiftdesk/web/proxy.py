@@ -14,14 +14,19 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
-from shiftdesk import limits
+from shiftdesk import errors, limits, telemetry
 from shiftdesk.aws.functions import Event
+from shiftdesk.settings import Settings
 from shiftdesk.watch import Watch
 
 JSON = "application/json"
 EVENT_STREAM = "text/event-stream"
+_RETRY_WHEN_UNAVAILABLE = "2"
 _DEFLATE_ABOVE = 512 * limits.KB
+# API Gateway ends a buffered call at 29 seconds.
+_BUFFERED_WAIT_SECONDS = 24
 
 
 class Wait(NamedTuple):
@@ -72,6 +77,20 @@ class Request:
         state: dict[str, Any] | None = self.event.get("front", {}).get("resume")
         return state
 
+    def patience(self, settings: Settings, seconds: float) -> float:
+        """How long this request can wait, when it asks for `seconds`. Only the front waits."""
+        if not self.via_front:
+            return 0
+        return seconds if settings.streaming else min(seconds, _BUFFERED_WAIT_SECONDS)
+
+    def base_url(self, settings: Settings) -> str:
+        """The server's address for links. Only the context's path has the stage, or a domain's base path."""
+        if settings.public_url or "host" not in self.headers:
+            return settings.public_url.rstrip("/")
+        path = unquote(self.event["path"])
+        whole = unquote((self.event.get("requestContext") or {}).get("path") or path)
+        return f"https://{self.headers['host']}{whole.removesuffix(path) if whole.endswith(path) else ''}"
+
 
 @dataclass(slots=True)
 class Response:
@@ -108,5 +127,24 @@ def cors_headers(origin: str | None) -> dict[str, str]:
     """For an origin that passed the check."""
     if origin is None:
         return {}
-    exposed = "Mcp-Session-Id, WWW-Authenticate, Retry-After, X-Request-Id"
+    exposed = "Mcp-Session-Id, WWW-Authenticate, Retry-After, X-Request-Id, X-Session-Id"
     return {"Access-Control-Allow-Origin": origin, "Access-Control-Expose-Headers": exposed, "Vary": "Origin"}
+
+
+def retry_headers(error: Exception, request: Request) -> dict[str, str]:
+    """What tells a refused client how to try again."""
+    match error:
+        case errors.Unauthenticated():
+            invalid = ', error="invalid_token"' if "authorization" in request.headers else ""
+            return {"WWW-Authenticate": f'Bearer realm="shiftdesk"{invalid}'}
+        case errors.RetryLater():
+            return {"Retry-After": str(error.retry_after)}
+        case errors.Unavailable():
+            return {"Retry-After": _RETRY_WHEN_UNAVAILABLE}
+    return {}
+
+
+def report_fault(error: Exception) -> str:
+    """Log an unexpected error, and return what the caller may be told of it."""
+    telemetry.log_failure("request failed", error)
+    return f"Internal error. Give the operator this request id: {telemetry.correlation_id.get()}"

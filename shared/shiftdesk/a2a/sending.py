@@ -1,0 +1,97 @@
+"""A client's message as a turn, or as the decision that one waits for."""
+
+import hashlib
+from typing import Any
+
+import orjson
+from a2a import types
+from a2a.utils import errors
+from google.protobuf.json_format import MessageToDict
+
+from shiftdesk.a2a import tasks
+from shiftdesk.employee import refusals, sessions, turns, uploads
+from shiftdesk.errors import InvalidInput, TooLarge
+from shiftdesk.web.visit import Caller
+
+_DECISIONS = ("approve", "deny")
+
+
+def send(caller: Caller, request: types.SendMessageRequest) -> turns.Sent:
+    message = request.message
+    if request.configuration.HasField("task_push_notification_config"):
+        raise errors.PushNotificationNotSupportedError
+    if not message.message_id or message.role != types.Role.ROLE_USER:
+        raise InvalidInput("A message needs a messageId and the user's role.")
+    if not message.parts or not all(part.WhichOneof("content") for part in message.parts):
+        raise InvalidInput("A message needs parts, each with text, data or a file's bytes.")
+    if any(part.HasField("url") for part in message.parts):
+        raise errors.ContentTypeNotSupportedError(
+            "A file given by URL is never fetched. Send its bytes; or upload it with POST /files, "
+            "and list its id in the message's metadata as `file_ids`."
+        )
+    text = "\n\n".join(part.text for part in message.parts if part.text)
+    data = [MessageToDict(part.data) for part in message.parts if part.HasField("data")]
+    if message.task_id:
+        return _decide(caller, message, text, data)
+    session_id, caller_id = address(message.context_id)
+    return turns.send(
+        caller.backend,
+        caller.workspace,
+        caller.actor,
+        text,
+        session_id=session_id,
+        caller_id=caller_id,
+        files=_attached(caller, message),
+        payload="\n".join(orjson.dumps(each, option=orjson.OPT_SORT_KEYS).decode() for each in data),
+        # The same message again is a retry. Clients do use one id for different messages.
+        idempotency_key=hashlib.sha256(message.SerializeToString(deterministic=True)).hexdigest(),
+        base_url=caller.visit.base_url,
+    )
+
+
+def address(context_id: str) -> tuple[str | None, str | None]:
+    """The session id that a context id is, or else the caller id that it stands for."""
+    if not context_id or sessions.ID.fullmatch(context_id):
+        return context_id or None, None
+    if len(context_id) > (longest := turns.NAME_LENGTH - len(tasks.OWN_CONTEXT)):
+        raise TooLarge(f"contextId has at most {longest} characters.")
+    return None, tasks.OWN_CONTEXT + context_id
+
+
+def _attached(caller: Caller, message: types.Message) -> list[str]:
+    backend, workspace_id = caller.backend, caller.workspace_id
+    inline = [part for part in message.parts if part.HasField("raw")]
+    uploaded = MessageToDict(message.metadata).get("file_ids", [])
+    if not isinstance(uploaded, list):
+        raise InvalidInput("metadata.file_ids is a list of ids from POST /files.")
+    if len(inline) + len(uploaded) > turns.MAX_ATTACHMENTS:
+        raise TooLarge(f"A message has at most {turns.MAX_ATTACHMENTS} files.")
+    files = [uploads.attach(backend, workspace_id, str(file_id)) for file_id in uploaded]
+    files += [uploads.attach_bytes(backend, workspace_id, part.filename, part.raw) for part in inline]
+    return list(dict.fromkeys(file.path for file in files))
+
+
+def _decide(caller: Caller, message: types.Message, text: str, data: list[Any]) -> turns.Sent:
+    turn = tasks.find(caller, message.task_id)
+    if message.context_id not in ("", turn.context_id):
+        raise InvalidInput("The task belongs to another context.")
+    if turn.active:
+        raise refusals.mid_turn(turn.session.id)
+    if not turn.waiting:
+        raise errors.UnsupportedOperationError("The task has ended. Send its contextId without a taskId.")
+    stated = next((each for each in data if isinstance(each, dict) and "decision" in each), None)
+    answer = stated or {"decision": text.strip().rstrip(".!").lower()}
+    if answer["decision"] not in _DECISIONS or any(part.HasField("raw") for part in message.parts):
+        raise InvalidInput(
+            "The task waits for a decision: reply `approve` or `deny`, with no files. "
+            "To say something else instead, send the contextId without a taskId."
+        )
+    return turns.decide(
+        caller.backend,
+        caller.workspace,
+        caller.actor,
+        answer["decision"] == "approve",
+        session_id=turn.session.id,
+        pending_id=answer.get("pending_id") or turn.session.pending_id,
+        note=text if stated else "",
+    )

@@ -1,0 +1,128 @@
+"""A session's turns as tasks."""
+
+import re
+from typing import NamedTuple
+
+from a2a import types
+from a2a.utils.errors import TaskNotFoundError
+from google.protobuf.json_format import ParseDict
+
+from shiftdesk.employee import report, sessions
+from shiftdesk.employee.files import Files
+from shiftdesk.employee.sessions import Json, Session
+from shiftdesk.web.visit import Caller
+
+STATES = {
+    "queued": types.TaskState.TASK_STATE_SUBMITTED,
+    "running": types.TaskState.TASK_STATE_WORKING,
+    "input_required": types.TaskState.TASK_STATE_INPUT_REQUIRED,
+    "completed": types.TaskState.TASK_STATE_COMPLETED,
+    "failed": types.TaskState.TASK_STATE_FAILED,
+    "cancelled": types.TaskState.TASK_STATE_CANCELED,
+}
+OWN_CONTEXT = "a2a:"
+"""Before a context id that the client chose, it makes the session's caller id."""
+_TASK_ID = re.compile(rf"({sessions.ID.pattern})(?:-([1-9][0-9]{{0,8}}))?")
+
+
+class Turn(NamedTuple):
+    session: Session
+    number: int
+
+    @property
+    def task_id(self) -> str:
+        """A session's first task has the session's own id."""
+        return self.session.id if self.number == 1 else f"{self.session.id}-{self.number}"
+
+    @property
+    def context_id(self) -> str:
+        chosen = self.session.caller_id
+        return chosen.removeprefix(OWN_CONTEXT) if chosen.startswith(OWN_CONTEXT) else self.session.id
+
+    @property
+    def latest(self) -> bool:
+        return self.number == self.session.turn
+
+    @property
+    def active(self) -> bool:
+        return self.latest and self.session.active
+
+    @property
+    def waiting(self) -> bool:
+        return self.latest and self.session.status == "input_required"
+
+
+def find(caller: Caller, task_id: str) -> Turn:
+    parts = _TASK_ID.fullmatch(task_id)
+    session = sessions.find(caller.backend, caller.workspace_id, parts[1]) if parts else None
+    if parts is None or session is None or int(parts[2] or 1) > session.turn:
+        raise TaskNotFoundError(f"This workspace has no task {task_id[:80]!r}.")
+    return Turn(session, int(parts[2] or 1))
+
+
+def task(caller: Caller, turn: Turn, history_length: int | None = None) -> types.Task:
+    outcome = report.outcome(caller.backend, turn.session, turn.number)
+    made = [] if turn.active else file_artifacts(caller, outcome)
+    return types.Task(
+        id=turn.task_id,
+        context_id=turn.context_id,
+        status=status(turn, outcome),
+        artifacts=[reply_artifact(outcome["reply"]), *made] if outcome["reply"] else made,
+        history=history(caller, turn, history_length),
+    )
+
+
+def status(turn: Turn, outcome: Json) -> types.TaskStatus:
+    """`outcome` is from `report.outcome`, or the data of a closing event."""
+    shown = types.TaskStatus(state=STATES[outcome["status"]])
+    if turn.latest:
+        shown.timestamp.FromMilliseconds(int(turn.session.updated * 1000))
+    if pending := outcome.get("pending"):
+        question = f"The employee asks for approval. {pending['summary']}\nReply `approve` or `deny`."
+        shown.message.CopyFrom(message(turn, pending["id"], question))
+        shown.message.parts.append(ParseDict({"data": {"pending": pending}}, types.Part()))
+    elif text := outcome.get("message") or outcome["reply"]:
+        shown.message.CopyFrom(message(turn, outcome["status"], text))
+    return shown
+
+
+def message(turn: Turn, name: str, text: str, role: types.Role = types.Role.ROLE_AGENT) -> types.Message:
+    return types.Message(
+        message_id=f"{turn.task_id}-{name}",
+        task_id=turn.task_id,
+        context_id=turn.context_id,
+        role=role,
+        parts=[types.Part(text=text)],
+    )
+
+
+def reply_artifact(text: str) -> types.Artifact:
+    return types.Artifact(artifact_id="reply", name="reply", parts=[types.Part(text=text)])
+
+
+def file_artifacts(caller: Caller, outcome: Json) -> list[types.Artifact]:
+    return [
+        types.Artifact(
+            artifact_id=f"file:{link['path']}",
+            name=link["name"],
+            parts=[types.Part(url=link["url"], filename=link["name"], media_type=link["mime_type"])],
+            metadata={name: link[name] for name in ("path", "size", "expires_at")},
+        )
+        for link in Files(caller.backend, caller.workspace_id).links(outcome["files"])
+    ]
+
+
+def history(caller: Caller, turn: Turn, length: int | None) -> list[types.Message]:
+    if length == 0:
+        return []
+    said = [each for each in report.messages(caller.backend, turn.session)[0] if each["turn"] == turn.number]
+    messages = [
+        message(
+            turn,
+            str(position),
+            each.get("decision") or each.get("asked") or each["text"],
+            types.Role.ROLE_USER if each["role"] == "user" else types.Role.ROLE_AGENT,
+        )
+        for position, each in enumerate(said)
+    ]
+    return messages[-length:] if length else messages

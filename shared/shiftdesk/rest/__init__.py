@@ -1,0 +1,1 @@
+"""REST: files in, chat, triggers, sessions and runs."""

@@ -1,0 +1,166 @@
+"""Messages to the employee, and its sessions."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Header, Path, Query, Response
+from pydantic import Field
+
+from shiftdesk.employee import directory, events, report, sessions, turns, uploads
+from shiftdesk.errors import InvalidInput
+from shiftdesk.rest import following, shapes
+from shiftdesk.rest.routing import Cursor, Input, Limit, gives, keyed
+from shiftdesk.web.app import Calling
+from shiftdesk.web.proxy import EVENT_STREAM, JSON
+from shiftdesk.web.visit import LONGEST_WAIT, Caller
+
+router = keyed("Conversations")
+
+SessionId = Annotated[str, Path(examples=[shapes.SESSION_ID])]
+LastEventId = Annotated[
+    str,
+    Header(
+        alias="Last-Event-ID",
+        description=f"Resumes after this event, such as `{shapes.SESSION_ID}:4`. No message is sent.",
+    ),
+]
+_EVENTS = {
+    "schema": {
+        "type": "object",
+        "description": "Each event: `text_delta` (`text`), `tool_use` (`id`, `name`, `input`) or "
+        "`tool_result` (`id`, `name`, `content`, `is_error`), and last `done` or `error`, whose data is an "
+        "Outcome. All data has `session_id`. A stream that ends before the last event can be resumed.",
+        "required": ["id", "event", "data"],
+        "properties": {
+            "id": {"type": "string"},
+            "event": {"enum": list(sessions.EVENT_KINDS)},
+            "data": {"type": "string", "contentMediaType": JSON},
+        },
+    },
+    "example": f"id: {shapes.SESSION_ID}:1\nevent: text_delta\n"
+    f'data: {{"session_id":"{shapes.SESSION_ID}","text":"Sales rose"}}\n\n',
+}
+
+
+class Message(Input):
+    model_config = shapes.example(message="Summarise this file.", file_ids=[shapes.FILE_ID])
+    message: str = Field("", description="At most 256 KB. Beside a decision, a note.")
+    file_ids: list[str] = Field([], max_length=turns.MAX_ATTACHMENTS, description="From `POST /files`.")
+    session_id: str | None = Field(None, description="Continues this session.")
+    caller_id: str | None = Field(
+        None,
+        max_length=turns.NAME_LENGTH,
+        description="Your name for the person. Without `session_id`, their latest session continues.",
+    )
+    decision: Literal["approve", "deny"] | None = Field(None, description="Answers the session's `pending`.")
+    pending_id: str | None = Field(None, description="The decision holds only if this call still waits.")
+    response_schema: dict[str, Any] | None = Field(None, description="A JSON Schema for `output`.")
+    stream: bool = Field(False, description="Answer with events, as `Accept: text/event-stream` does.")
+    wait_seconds: float = Field(50, ge=0, le=LONGEST_WAIT, description="How long a JSON answer waits.")
+
+
+@router.post(
+    "/messages",
+    responses={
+        200: {"model": shapes.Outcome, "description": "The turn.", "content": {EVENT_STREAM: _EVENTS}}
+    },
+)
+def send_message(
+    caller: Calling,
+    message: Message | None = None,
+    last_event_id: LastEventId = "",
+    idempotency_key: Annotated[
+        str, Header(alias="Idempotency-Key", description="A repeat follows the turn that the first began.")
+    ] = "",
+) -> None:
+    """Send the employee a message or a decision, and wait for its answer as JSON or as events.
+
+    A disconnect ends the wait, never the work. To resume a stream, repeat the request with `Last-Event-ID`.
+    A busy employee is 429 with `Retry-After`; one that is archived or has no model is 409.
+    """
+    message = message or Message.model_validate({})
+    if last_event_id:
+        following.as_events(caller, *following.position(last_event_id, message.session_id), caller.deadline())
+        return
+    caller.spend()
+    sent = _decided(caller, message) if message.decision else _sent(caller, message, idempotency_key)
+    accepted = caller.visit.request.headers.get("accept", "")
+    if message.stream or (EVENT_STREAM in accepted and JSON not in accepted):
+        following.as_events(caller, sent.session.id, sent.after, caller.deadline())
+    else:
+        following.as_json(caller, sent.session, sent.turn, caller.deadline(message.wait_seconds))
+
+
+@router.get("/sessions", responses=gives(shapes.Sessions, "Newest first."))
+def list_sessions(
+    caller: Calling,
+    status: Annotated[sessions.Status | None, Query(examples=["completed"])] = None,
+    caller_id: str = "",
+    limit: Limit = 20,
+    cursor: Cursor = "",
+) -> None:
+    """List the workspace's sessions, however they began."""
+    caller.spend()
+    wanted = directory.Filter(status or "", caller_id)
+    found, more = directory.newest(caller.backend, caller.workspace, wanted, limit, cursor)
+    caller.visit.send_json({"sessions": [report.summary(each) for each in found], "next_cursor": more})
+
+
+@router.get("/sessions/{session_id}", responses=gives(shapes.SessionDetails, "The session."))
+def get_session(caller: Calling, session_id: SessionId) -> None:
+    """Read a session, with its messages and files."""
+    caller.spend()
+    session = sessions.get(caller.backend, caller.workspace_id, session_id)
+    caller.visit.send_json(report.details(caller.backend, session))
+
+
+@router.get(
+    "/sessions/{session_id}/events",
+    response_class=Response,
+    responses={200: {"description": "Up to the next `done` or `error`.", "content": {EVENT_STREAM: _EVENTS}}},
+)
+def follow_session(caller: Calling, session_id: SessionId, last_event_id: LastEventId = "") -> None:
+    """Stream a session's events, from its last message or decision or else after `Last-Event-ID`."""
+    if last_event_id:
+        _, after = following.position(last_event_id, session_id)
+    else:
+        session = sessions.get(caller.backend, caller.workspace_id, session_id)
+        after = events.before_answer(caller.backend, session)
+    following.as_events(caller, session_id, after, caller.deadline())
+
+
+@router.post("/sessions/{session_id}/cancel", responses=gives(shapes.Session, "The session afterwards."))
+def cancel_session(caller: Calling, session_id: SessionId) -> None:
+    """Stop the session's turn. Repeating it is harmless, and it needs no quota."""
+    session = turns.cancel(caller.backend, caller.workspace_id, caller.actor, session_id)
+    caller.visit.send_json(report.summary(session))
+
+
+def _sent(caller: Caller, message: Message, idempotency_key: str) -> turns.Sent:
+    files = [uploads.attach(caller.backend, caller.workspace_id, each).path for each in message.file_ids]
+    return turns.send(
+        caller.backend,
+        caller.workspace,
+        caller.actor,
+        message.message,
+        session_id=message.session_id,
+        caller_id=message.caller_id,
+        idempotency_key=idempotency_key,
+        response_schema=message.response_schema,
+        files=list(dict.fromkeys(files)),
+        base_url=caller.visit.base_url,
+    )
+
+
+def _decided(caller: Caller, message: Message) -> turns.Sent:
+    if message.file_ids or message.response_schema:
+        raise InvalidInput("A decision takes no file_ids or response_schema.", field="decision")
+    return turns.decide(
+        caller.backend,
+        caller.workspace,
+        caller.actor,
+        message.decision == "approve",
+        session_id=message.session_id,
+        caller_id=message.caller_id,
+        pending_id=message.pending_id,
+        note=message.message,
+    )

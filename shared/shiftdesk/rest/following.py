@@ -1,0 +1,58 @@
+"""Following a turn, as JSON or as events. Each step answers at once, and asks the front to come back."""
+
+import re
+
+from shiftdesk.access import scopes
+from shiftdesk.employee import events, report, sessions
+from shiftdesk.employee.files import Files
+from shiftdesk.employee.sessions import Json, Session
+from shiftdesk.errors import InvalidInput
+from shiftdesk.web.visit import Caller, State, Visit, server_sent
+
+_EVENT_ID = re.compile(rf"(?:({sessions.ID.pattern}):)?([0-9]{{1,12}})")
+
+
+def resume(visit: Visit, state: State) -> None:
+    caller = visit.admit(state["workspace"], scopes.API)
+    if "after" in state:
+        as_events(caller, state["session"], state["after"], state["until"])
+    else:
+        session = sessions.get(caller.backend, caller.workspace_id, state["session"])
+        as_json(caller, session, state["turn"], state["until"])
+
+
+def as_json(caller: Caller, session: Session, turn: int, until: float) -> None:
+    caller.visit.response.headers["X-Session-Id"] = session.id
+    caller.visit.send_json(_shown(caller, report.outcome(caller.backend, session, turn)))
+    if session.active and turn == session.turn:
+        caller.wait(session.watch, {"session": session.id, "turn": turn, "until": until})
+
+
+def as_events(caller: Caller, session_id: str, after: int, until: float) -> None:
+    batch = events.read(caller.backend, caller.workspace_id, session_id, after)
+    caller.visit.response.headers["X-Session-Id"] = session_id
+    caller.visit.send_events([_event(caller, session_id, event) for event in batch.events])
+    if batch.watch:
+        after = batch.events[-1].id if batch.events else after
+        caller.wait(batch.watch, {"session": session_id, "after": after, "until": until})
+
+
+def position(last_event_id: str, session_id: str | None) -> tuple[str, int]:
+    """An event's id names its session, so a client resumes with the very request that it began with."""
+    parts = _EVENT_ID.fullmatch(last_event_id)
+    if not parts or not (parts[1] or session_id):
+        raise InvalidInput("Send the id of the last event, just as it came.", field="Last-Event-ID")
+    if parts[1] and session_id and parts[1] != session_id:
+        raise InvalidInput("Last-Event-ID belongs to another session.", field="Last-Event-ID")
+    return session_id or parts[1], int(parts[2])
+
+
+def _event(caller: Caller, session_id: str, event: events.Event) -> bytes:
+    data = _shown(caller, event.data) if event.kind in events.ENDINGS else event.data
+    return server_sent({"session_id": session_id, **data}, id=f"{session_id}:{event.id}", event=event.kind)
+
+
+def _shown(caller: Caller, outcome: Json) -> Json:
+    status = "running" if outcome["status"] == "queued" else outcome["status"]
+    files = Files(caller.backend, caller.workspace_id).links(outcome["files"])
+    return outcome | {"status": status, "files": files}

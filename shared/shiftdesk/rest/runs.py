@@ -1,0 +1,100 @@
+"""Reading runs, stopping them, and deciding the steps that wait for a person."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Path, Query
+from pydantic import Field
+
+from shiftdesk.rest import shapes
+from shiftdesk.rest.routing import Cursor, Input, Limit, gives, keyed
+from shiftdesk.runs import commands, decisions, listing, log_report, reading, report
+from shiftdesk.web.app import Calling
+
+router = keyed("Runs")
+
+_RUN = "/runs/{name}/{run_id}"
+Name = Annotated[str, Path(description="The workflow's name.", examples=["release"])]
+RunId = Annotated[str, Path(description="A `dagRunId`, or `latest`.", examples=["latest"])]
+StepName = Annotated[str, Path(description="The step's name or id.", examples=["review"])]
+SubRunId = Annotated[str, Query(description="Addresses this child of the run, from a step's `subRuns`.")]
+RunStatus = Literal[report.RUN_STATUSES]  # type: ignore[valid-type]
+
+
+class Decision(Input):
+    model_config = shapes.example(decision="approve", inputs={"ticket": "OPS-42"})
+    decision: decisions.Decision = Field(description="`approve` also completes a human task.")
+    inputs: dict[str, Any] = Field({}, description="The approval's declared inputs, or the task's form.")
+    reason: str = Field("", description="For `reject`.")
+    attempt_id: str | None = Field(None, description="Decide only if this is still the run's `attemptId`.")
+
+
+@router.get("/runs", responses=gives(shapes.Runs, "Newest first."))
+def list_runs(
+    caller: Calling,
+    name: Annotated[str, Query(description="A workflow's whole name.", examples=["release"])] = "",
+    status: Annotated[tuple[RunStatus, ...], Query(description="Any of these.", examples=[["waiting"]])] = (),
+    limit: Limit = 20,
+    cursor: Cursor = "",
+) -> None:
+    """List the workspace's runs."""
+    caller.spend()
+    wanted = listing.Filter(workflow=name, statuses=status)
+    found, more = listing.newest(caller.backend, caller.workspace_id, wanted, limit, cursor)
+    caller.visit.send_json({"runs": [report.item(each) for each in found], "next_cursor": more})
+
+
+@router.get(_RUN, responses=gives(shapes.RunDetails, "The run."))
+def get_run(caller: Calling, name: Name, run_id: RunId, sub_run_id: SubRunId = "") -> None:
+    """Read a run, with its steps and what they wait for."""
+    caller.spend()
+    caller.visit.send_json(
+        report.run(reading.get(caller.backend, caller.workspace_id, name, run_id, sub_run_id))
+    )
+
+
+@router.post(_RUN + "/stop", responses=gives(shapes.Run, "The run. Its steps end shortly after."))
+def stop_run(caller: Calling, name: Name, run_id: RunId) -> None:
+    """Stop a run. It needs no quota."""
+    ref = reading.address(caller.backend, caller.workspace_id, name, run_id)
+    caller.visit.send_json(report.item(commands.stop(caller.backend, caller.actor, ref).summary))
+
+
+@router.get(_RUN + "/steps/{step_name:path}/log", responses=gives(shapes.StepLog, "Some of the log."))
+def get_step_log(
+    caller: Calling,
+    name: Name,
+    run_id: RunId,
+    step_name: StepName,
+    sub_run_id: SubRunId = "",
+    offset: Annotated[int | None, Query(ge=1, le=2**40, description="The first line, from 1.")] = None,
+    limit: Annotated[int, Query(ge=1, le=10_000, description="How many lines.", examples=[100])] = 1000,
+) -> None:
+    """Read the end of a step's log, or its lines from `offset`."""
+    caller.spend()
+    view = reading.get(caller.backend, caller.workspace_id, name, run_id, sub_run_id)
+    lines: dict[str, Any] = {"offset": offset, "limit": limit} if offset else {"tail": limit}
+    caller.visit.send_json(log_report.step_log(view, step_name, **lines))
+
+
+@router.post(_RUN + "/steps/{step_name:path}/decision", responses=gives(shapes.RunDetails, "The run now."))
+def decide_step(
+    caller: Calling,
+    name: Name,
+    run_id: RunId,
+    step_name: StepName,
+    decision: Decision,
+    sub_run_id: SubRunId = "",
+) -> None:
+    """Approve, reject or push back a waiting step, or complete a human task. The first decision wins."""
+    caller.spend()
+    run = decisions.decide(
+        caller.backend,
+        caller.actor,
+        reading.address(caller.backend, caller.workspace_id, name, run_id, sub_run_id),
+        decision.decision,
+        step_name,
+        inputs=decision.inputs,
+        reason=decision.reason,
+        attempt_id=decision.attempt_id,
+    )
+    caller.visit.send_json(report.run(reading.View(caller.backend, run)))

@@ -1,0 +1,1 @@
+"""Triggers: an outside event, with a secret of its own, starts a task or a workflow."""

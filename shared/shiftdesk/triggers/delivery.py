@@ -1,0 +1,104 @@
+"""Starting what a trigger names, once for each idempotency key.
+
+The key names the run or session, so the one write that stores it is both the claim and the start: racing
+repeats contend for that row, and a crash leaves either nothing or work that the tick carries on. A receipt
+is written afterwards. It outlives the run, and spares a repeat the quota.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from shiftdesk import uris
+from shiftdesk.access import quota
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.aws.table import Key
+from shiftdesk.backend import Backend
+from shiftdesk.clock import DAY
+from shiftdesk.employee import turns
+from shiftdesk.errors import Conflict
+from shiftdesk.runs import creation, starting
+from shiftdesk.triggers.store import Trigger, digest_of
+from shiftdesk.workflows.catalog import Catalog
+from shiftdesk.workflows.plan import Plan
+
+_RECEIPT_SECONDS = 30 * DAY
+_WHOLE_PAYLOAD = "payload"
+
+
+class Payload(NamedTuple):
+    text: str
+    fields: Mapping[str, Any]
+    """Its top-level members, if it is a JSON object."""
+
+
+class Started(NamedTuple):
+    what: dict[str, str]
+    """`session_id`, or `name` and `dagRunId`; and `uri`."""
+    repeated: bool
+
+
+def deliver(
+    backend: Backend, trigger: Trigger, payload: Payload, idempotency_key: str = "", base_url: str = ""
+) -> Started:
+    """For a delivery that has been admitted."""
+    once = idempotency_key and digest_of(f"{trigger.id}#{idempotency_key}")[:32]
+    receipt_key, digest = Key(f"delivery#{trigger.workspace_id}#{once}", trigger.id), digest_of(payload.text)
+    if once and (receipt := backend.table.get(receipt_key)):
+        if receipt["digest"] != digest:
+            raise Conflict("This idempotency key was used for a different payload. Use a new key.")
+        return Started(receipt["what"], repeated=True)
+    workspace = quota.spend(backend, trigger.workspace_id, trigger.rate)
+    if trigger.task:
+        started = _start_task(backend, workspace, trigger, payload, once, base_url)
+    else:
+        started = _start_run(backend, workspace, trigger, payload, once)
+    if once and not started.repeated:
+        expires = int(backend.clock() + _RECEIPT_SECONDS)
+        backend.table.put(receipt_key, {"digest": digest, "what": started.what, "ttl": expires})
+    return started
+
+
+def _start_task(
+    backend: Backend, workspace: Workspace, trigger: Trigger, payload: Payload, once: str, base_url: str
+) -> Started:
+    sent = turns.send(
+        backend,
+        workspace,
+        trigger.actor,
+        trigger.task,
+        payload=payload.text,
+        idempotency_key=once,
+        base_url=base_url,
+    )
+    return Started({"session_id": sent.session.id, "uri": uris.session(sent.session.id)}, sent.repeated)
+
+
+def _start_run(
+    backend: Backend, workspace: Workspace, trigger: Trigger, payload: Payload, once: str
+) -> Started:
+    plan = Catalog(backend, workspace).plan(trigger.workflow)
+    run_id, repeated = f"hook-{once}" if once else creation.new_id(backend.clock()), False
+    try:
+        starting.start(
+            backend,
+            workspace,
+            trigger.actor,
+            trigger.workflow,
+            run_id=run_id,
+            params=_params(plan, payload),
+            enqueue=bool(plan.queue),
+            trigger="webhook",
+        )
+    except creation.Taken:
+        repeated = True
+    uri = uris.run(trigger.workflow, run_id)
+    return Started({"name": trigger.workflow, "dagRunId": run_id, "uri": uri}, repeated)
+
+
+def _params(plan: Plan, payload: Payload) -> dict[str, Any]:
+    """A sender's payload holds far more than a workflow asks for, so only declared names are taken."""
+    declared = [] if plan.fixed_params else [param.name for param in plan.params if param.name]
+    return {
+        name: (payload.text or None) if name.lower() == _WHOLE_PAYLOAD else payload.fields.get(name)
+        for name in declared
+    }

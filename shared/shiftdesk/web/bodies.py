@@ -1,0 +1,47 @@
+"""Reading a request's JSON within the limits of size and depth."""
+
+from typing import Any
+
+import orjson
+
+from shiftdesk import limits
+from shiftdesk.errors import InvalidInput, TooLarge
+
+
+class NotJson(InvalidInput):
+    pass
+
+
+def check_size(size: int) -> None:
+    if size > limits.REQUEST_BYTES:
+        raise TooLarge(f"A request holds at most {limits.REQUEST_BYTES // limits.MB} MB.")
+
+
+def parse(body: bytes) -> Any:
+    check_size(len(body))
+    try:
+        value = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+    except orjson.JSONDecodeError as error:
+        if "depth" in error.msg or "recursion" in error.msg:
+            raise _too_deep() from None
+        where = f"line {error.lineno}, column {error.colno}"
+        raise NotJson(f"The body is not JSON: {error.msg} at {where}.") from None
+    if body.count(b"{") + body.count(b"[") > limits.NESTING and _nests_too_deep(value):
+        raise _too_deep()
+    return value
+
+
+def _nests_too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(limits.NESTING):
+        children = (
+            each.values() if isinstance(each, dict) else each
+            for each in level
+            if isinstance(each, dict | list)
+        )
+        level = [child for group in children for child in group if isinstance(child, dict | list)]
+    return bool(level)
+
+
+def _too_deep() -> InvalidInput:
+    return InvalidInput(f"JSON nests at most {limits.NESTING} levels deep.")

@@ -1,0 +1,88 @@
+"""A face as a function: what happens around its app on every request."""
+
+import base64
+import time
+from collections.abc import Callable
+
+from mangum import Mangum
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from shiftdesk import errors, telemetry
+from shiftdesk.access import audit, origins
+from shiftdesk.aws.functions import Event
+from shiftdesk.backend import Backend
+from shiftdesk.entry import Handler
+from shiftdesk.web import bodies, problems
+from shiftdesk.web.proxy import Request, cors_headers, report_fault, retry_headers
+from shiftdesk.web.visit import State, Visit
+
+# Mangum fails on values of these that a client is free to send. The visit still has them.
+_HIDDEN_HEADERS = ("host", "x-forwarded-port")
+
+
+def face(surface: str, app: ASGIApp, resume: Callable[[Visit, State], None]) -> Handler:
+    """`app` is from `web.app.create`. `resume` continues a request that asked the front to wait."""
+
+    def handle(backend: Backend, event: Event) -> Event:
+        began = time.perf_counter()
+        visit = Visit(backend, Request.of(event), surface)
+        request, response = visit.request, visit.response
+        if request.id:
+            telemetry.correlation_id.set(request.id)
+        response.headers["X-Request-Id"] = telemetry.correlation_id.get()
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        try:
+            origins.check(backend.settings, request.headers.get("host"), request.headers.get("origin"))
+            response.headers |= cors_headers(request.headers.get("origin"))
+            if request.resumed:
+                resume(visit, request.resumed)
+            else:
+                _run(app, visit)
+        except Exception as error:  # noqa: BLE001 - the entry point
+            _refuse(visit, error)
+        elapsed = round((time.perf_counter() - began) * 1000, 2)
+        metrics = {"LatencyMs": elapsed, "Faults": int(response.status >= 500)}
+        telemetry.measure(surface, metrics, status=response.status, **visit.logged)
+        return response.for_gateway(request.via_front)
+
+    return handle
+
+
+def _run(app: ASGIApp, visit: Visit) -> None:
+    request, response = visit.request, visit.response
+    bodies.check_size(len(request.body))
+    headers = {name: value for name, value in request.headers.items() if name not in _HIDDEN_HEADERS}
+    event = {**request.event, "resource": "/{proxy+}", "headers": headers, "multiValueHeaders": None}
+    raised: list[Exception] = []
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        # Mangum would log the error's text, which may quote the input.
+        try:
+            await app(scope, receive, send)
+        except Exception as error:  # noqa: BLE001 - raised again below
+            raised.append(error)
+
+    # Mangum gives the calling thread an event loop, and local mode calls from many.
+    reply = Mangum(guarded, lifespan="off", text_mime_types=["none"])(event, visit)  # type: ignore[arg-type]
+    if raised:
+        raise raised[0]
+    if not response.body:
+        response.status, response.body = reply["statusCode"], base64.b64decode(reply["body"])
+        headers = {name.title(): value for name, value in reply["headers"].items()}
+        headers.pop("Content-Length", None)
+        response.content_type = headers.pop("Content-Type", response.content_type)
+        response.headers |= headers
+
+
+def _refuse(visit: Visit, error: Exception) -> None:
+    refusal = (
+        error if isinstance(error, errors.ShiftdeskError) else errors.ShiftdeskError(report_fault(error))
+    )
+    if (caller := visit.caller) and isinstance(refusal, errors.Forbidden | errors.QuotaExceeded):
+        action = f"{visit.surface}.request.denied"
+        audit.record(visit.backend, caller.workspace_id, caller.actor, action, "denied", error=refusal.code)
+    response = visit.response
+    response.headers |= retry_headers(refusal, visit.request)
+    response.status, response.content_type, response.wait = refusal.status, problems.TYPE, None
+    response.body = problems.body(refusal)
+    visit.logged["error"] = refusal.code
