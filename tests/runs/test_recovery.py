@@ -197,3 +197,16 @@ def test_a_run_that_is_deleted_early_takes_its_place_with_it(world):
     world.run()
 
     assert not queues.is_live(world.backend, world.workspace_id, "job")
+
+
+def test_a_place_taken_late_for_a_deleted_run_is_freed(world):
+    world.store("job", f"hist_retention_runs: 1\n{CHAIN}")
+    stale = world.view(world.start()).run
+    world.settle()
+    world.clock.advance(1)
+    world.run()
+
+    queues.enter(world.backend, stale)
+    world.later(61)
+
+    assert not queues.is_live(world.backend, world.workspace_id, "job")

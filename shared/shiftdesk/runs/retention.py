@@ -57,9 +57,12 @@ def purge(backend: Backend, run: Run) -> None:
     if len(children) == _ROWS_PER_MESSAGE or len(objects) == _OBJECTS_PER_MESSAGE:
         backend.runs_queue.send(run.ref.workspace_id, hint(run.ref))
         return
-    if not run.tidied:
-        # Newer runs pushed it out before anyone had checked that it gave up its place.
-        queues.withdraw(backend, run)
     queues.forget(backend, run)
+    if not run.tidied:
+        # Newer runs pushed it out just after it ended. Its release may have crashed, and a slow
+        # writer may yet take its place again, so the row stays for the check that frees that.
+        queues.withdraw(backend, run)
+        if backend.clock() < (run.check_at or 0):
+            return
     with suppress(ConditionFailed):
         backend.table.delete(root, where="#stamp = :stamp", stamp=run.stamps[-1])
