@@ -76,15 +76,16 @@ def test_a_context_is_a_session_and_each_turn_a_task(api, model, chosen):
 
 
 def test_a_repeated_message_begins_one_task(api, model):
-    once = message({"text": model.script("Once.").say()}, {"data": {"order": "A-1"}})
+    once = message({"text": model.script("Once.").say()}, {"data": {"order": 2**53 + 1}})
     early = rpc(api, "SendMessage", message=once, configuration={"returnImmediately": True})["result"]["task"]
     late = rpc(api, "SendMessage", message=once)["result"]["task"]
     assert early["status"]["state"] == "TASK_STATE_SUBMITTED"
     assert (late["id"], late["status"]["state"]) == (early["id"], "TASK_STATE_COMPLETED")
+    assert api.get(f"/sessions/{late['id']}")["messages"][0]["payload"] == '{"order":9007199254740993}'
 
 
 def test_a_legacy_stream_marks_its_pause_as_final_and_only_a_decision_continues_it(api, model):
-    text = model.script(calls("run_command", command="true")).say()
+    text = model.script(calls("run_command", command="true"), "Fine.").say()
     said = {"kind": "message", "messageId": "m", "role": "user", "parts": [{"kind": "text", "text": text}]}
     body = {"jsonrpc": "2.0", "id": "a", "method": "message/stream", "params": {"message": said}}
     with api.stream("/a2a", body) as stream:
@@ -92,6 +93,10 @@ def test_a_legacy_stream_marks_its_pause_as_final_and_only_a_decision_continues_
     assert (last["status"]["state"], last["final"]) == ("input-required", True)
     vague = message({"text": "I do not approve"}, taskId=last["taskId"])
     assert "waits for a decision" in rpc(api, "SendMessage", message=vague)["error"]["message"]
+    clear = message({"data": {"decision": "deny"}}, taskId=last["taskId"])
+    assert (
+        rpc(api, "SendMessage", message=clear)["result"]["task"]["status"]["state"] == "TASK_STATE_COMPLETED"
+    )
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from a2a import types
 from a2a.utils import errors
 from google.protobuf.json_format import MessageToDict
 
-from shiftdesk.a2a import tasks
+from shiftdesk.a2a import tasks, wire
 from shiftdesk.employee import refusals, sessions, turns, uploads
 from shiftdesk.errors import InvalidInput, TooLarge
 from shiftdesk.web.visit import Caller
@@ -30,7 +30,7 @@ def send(caller: Caller, request: types.SendMessageRequest) -> turns.Sent:
             "and list its id in the message's metadata as `file_ids`."
         )
     text = "\n\n".join(part.text for part in message.parts if part.text)
-    data = [MessageToDict(part.data) for part in message.parts if part.HasField("data")]
+    data = [wire.data_of(part) for part in message.parts if part.HasField("data")]
     if message.task_id:
         return _decide(caller, message, text, data)
     session_id, caller_id = address(message.context_id)
@@ -42,7 +42,7 @@ def send(caller: Caller, request: types.SendMessageRequest) -> turns.Sent:
         session_id=session_id,
         caller_id=caller_id,
         files=_attached(caller, message),
-        payload="\n".join(orjson.dumps(each, option=orjson.OPT_SORT_KEYS).decode() for each in data),
+        payload="\n".join(orjson.dumps(each).decode() for each in data),
         # The same message again is a retry. Clients do use one id for different messages.
         idempotency_key=hashlib.sha256(message.SerializeToString(deterministic=True)).hexdigest(),
         base_url=caller.visit.base_url,

@@ -6,6 +6,7 @@ The SDK's own dispatcher holds a stream open and logs the input that it refuses.
 import re
 from typing import Any, NamedTuple
 
+import orjson
 from a2a import types
 from a2a.compat.v0_3 import conversions
 from a2a.compat.v0_3 import types as legacy
@@ -91,8 +92,11 @@ def read(request: Json, version: str) -> tuple[str, Any]:
         raise errors.PushNotificationNotSupportedError
     if method not in _REQUESTS and method not in _LEGACY:
         raise errors.MethodNotFoundError(f"The methods are {', '.join((*_REQUESTS, *_LEGACY))}.")
+    match request:
+        case {"params": {"message": {"parts": list(parts)}}}:
+            for part in parts:
+                _protect(part)
     try:
-        _check_files(request.get("params"))
         if method in _LEGACY:
             name, model, convert = _LEGACY[method]
             return name, convert(model.model_validate(request))
@@ -106,20 +110,24 @@ def read(request: Json, version: str) -> tuple[str, Any]:
         raise InvalidInput(f"The params are not valid: {str(error)[:300]}") from None
 
 
-def _check_files(params: object) -> None:
-    """Both decoders skip what is not base64, which would store other bytes than were meant."""
-    match params:
-        case {"message": {"parts": list(parts)}} if not all(map(_is_decodable, parts)):
-            raise InvalidInput("A file's bytes must be in base64.")
+def data_of(part: types.Part) -> Any:
+    """The value of a data part that `read` returned."""
+    return orjson.loads(part.data.struct_value.fields["json"].string_value)
 
 
-def _is_decodable(part: object) -> bool:
+def _protect(part: object) -> None:
+    """Keep the SDK from changing a part: it skips what is not base64, and makes every number a double."""
     match part:
         case {"raw": str(text)}:
-            return bool(_BASE64.fullmatch(text.replace("-", "+").replace("_", "/")))
+            encoded = text.replace("-", "+").replace("_", "/")
         case {"file": {"bytes": str(text)}}:
-            return bool(_BASE64.fullmatch(text))
-    return True
+            encoded = text
+        case _:
+            encoded = ""
+    if not _BASE64.fullmatch(encoded):
+        raise InvalidInput("A file's bytes must be in base64.")
+    if isinstance(part, dict) and "data" in part:
+        part["data"] = {"json": orjson.dumps(part["data"]).decode()}
 
 
 def _as_legacy(result: Message) -> Json:
