@@ -29,16 +29,12 @@ lint: install
 
 check: lint test
 
-<<<<<<< ours
 # The engine under 1,000 seeded histories of faults. `make test` has a slice of them.
 faults: install
 	$(BIN)/python -m tests.faults $(ARGS)
 
-bench: install
-=======
 # The `engines` section needs the `temporal` CLI on PATH.
 bench: install .tools/peers/installed
->>>>>>> theirs
 	$(BIN)/python -m tests.bench $(ARGS)
 
 # Other people's MCP clients against a local server. It needs Node.js 22.

@@ -19,20 +19,13 @@ def run(server):
     mcp = connect(server)
     rows = [("Workflow", "Median ms", "Best ms", "Median ms per step")]
     for label, (head, steps, rounds) in WORKFLOWS.items():
-<<<<<<< ours
-        mcp.run("bench", f"{head}steps:\n{STEP * steps}")
-        times = [_timed(mcp) for _ in range(rounds)]
-        rows.append((label, f"{median(times):.0f}", f"{min(times):.0f}", f"{median(times) / steps:.1f}"))
-    times = [_heard(mcp) for _ in range(10)]
-    return [
-        *rows,
-        ("From `approve` to a subscriber's open stream", f"{median(times):.0f}", f"{min(times):.0f}", ""),
-    ]
-=======
         took = times(mcp, head, steps, rounds)
         rows.append((label, f"{median(took):.0f}", f"{min(took):.0f}", f"{median(took) / steps:.1f}"))
-    return rows
->>>>>>> theirs
+    took = [_heard(mcp) for _ in range(10)]
+    return [
+        *rows,
+        ("From `approve` to a subscriber's open stream", f"{median(took):.0f}", f"{min(took):.0f}", ""),
+    ]
 
 
 def times(mcp, head, steps, rounds):
