@@ -74,6 +74,7 @@ Globals:
         SHIFTDESK_BUCKET: !Ref Bucket
         SHIFTDESK_RUNS_QUEUE: !Ref RunsQueue
         SHIFTDESK_TURNS_QUEUE: !Ref TurnsQueue
+        SHIFTDESK_ALERTS_QUEUE: !Ref AlertsQueue
         SHIFTDESK_STREAMING: !Ref Streaming
         SHIFTDESK_TENANT_ISOLATION: !Ref TenantIsolation
         SHIFTDESK_MODEL: !Ref Model
@@ -155,6 +156,12 @@ Resources:
     Type: AWS::SQS::Queue
     Properties:
       MessageRetentionPeriod: 1209600
+
+  AlertsQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 180
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt RunsDeadLetters.Arn, maxReceiveCount: 5}
 
   # Code. layers/Makefile says what each layer holds. Every function has CoreLayer.
 
@@ -347,11 +354,11 @@ Resources:
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["audit#*"]
+                dynamodb:LeadingKeys: ["audit#*", "alert#*"]
           - Effect: Allow
             Action: [s3:PutObject, s3:DeleteObject]
             Resource: [!Sub "${Bucket.Arn}/runs/*"]
-          - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt RunsQueue.Arn}
+          - {Effect: Allow, Action: sqs:SendMessage, Resource: [!GetAtt RunsQueue.Arn, !GetAtt AlertsQueue.Arn]}
 
   ReadSessions:
     Type: AWS::IAM::ManagedPolicy
@@ -798,6 +805,7 @@ Resources:
         - !Ref ReadWorkflows
         - !Ref ReadRuns
         - !Ref ChangeRuns
+        - !Ref ReadWiki
         - Statement:
             - {Effect: Allow, Action: lambda:InvokeFunction, Resource: !GetAtt Runner.Arn}
             - Effect: Allow
@@ -811,10 +819,11 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["files#*"]
+                  dynamodb:LeadingKeys: ["files#*", "usage#*"]
             - Effect: Allow
               Action: [s3:GetObject, s3:DeleteObject]
               Resource: [!Sub "${Bucket.Arn}/files/*"]
+            - {Effect: Allow, Action: s3:DeleteObject, Resource: !Sub "${Bucket.Arn}/tmp/*"}
       Events:
         Runs:
           Type: SQS
@@ -840,7 +849,7 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["files#*", "command#*", "completion#*", "usage#*"]
+                  dynamodb:LeadingKeys: ["files#*", "command#*", "completion#*"]
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject]
               Resource: [!Sub "${Bucket.Arn}/files/*", !Sub "${Bucket.Arn}/tmp/*"]
@@ -920,12 +929,6 @@ Resources:
               Resource:
                 - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
                 - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:*inference-profile/*
-            - Effect: Allow
-              Action: [dynamodb:UpdateItem]
-              Resource: !GetAtt Table.Arn
-              Condition:
-                ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["usage#*"]
             # The providers' keys, and none of the workspaces' secrets.
             - Effect: Allow
               Action: ssm:GetParameters
@@ -934,6 +937,35 @@ Resources:
         Turns:
           Type: SQS
           Properties: {Queue: !GetAtt TurnsQueue.Arn, BatchSize: 1, FunctionResponseTypes: [ReportBatchItemFailures]}
+
+  # The one function that calls an address which a tenant chose, so it may do little else.
+  Alerts:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-alerts
+      Handler: alerts.handler
+      MemorySize: 256
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["alert#*"]
+            - Effect: Allow
+              Action: ssm:GetParameters
+              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/webhooks/*
+            - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt AlertsQueue.Arn}
+      Events:
+        Alerts:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt AlertsQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            # Slow receivers must not take the account's concurrency.
+            ScalingConfig: {MaximumConcurrency: 20}
 
   Tick:
     Type: AWS::Serverless::Function
@@ -946,7 +978,7 @@ Resources:
       Policies:
         - Statement:
             - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/due"}
-            - {Effect: Allow, Action: sqs:SendMessage, Resource: [!GetAtt RunsQueue.Arn, !GetAtt TurnsQueue.Arn]}
+            - {Effect: Allow, Action: sqs:SendMessage, Resource: [!GetAtt RunsQueue.Arn, !GetAtt TurnsQueue.Arn, !GetAtt AlertsQueue.Arn]}
       Events:
         Minute:
           Type: ScheduleV2
@@ -962,4 +994,5 @@ Outputs:
   Bucket: {Value: !Ref Bucket}
   RunsQueue: {Value: !Ref RunsQueue}
   TurnsQueue: {Value: !Ref TurnsQueue}
+  AlertsQueue: {Value: !Ref AlertsQueue}
   TenantIsolation: {Value: !Ref TenantIsolation}

@@ -32,6 +32,7 @@ class Backend:
         self.bucket = Bucket(clients, settings.bucket)
         self.runs_queue = Queue(clients, settings.runs_queue)
         self.turns_queue = Queue(clients, settings.turns_queue)
+        self.alerts_queue = Queue(clients, settings.alerts_queue)
         self.functions = functions or LambdaFunctions(clients, settings)
         self._services: dict[Callable[[Backend], Any], Any] = {}
 

@@ -13,6 +13,7 @@ class Settings:
     bucket: str = ""
     runs_queue: str = ""
     turns_queue: str = ""
+    alerts_queue: str = ""
     control_url: str = ""
     """Where a runner reports."""
     public_url: str = ""

@@ -44,6 +44,7 @@ def test_a_task_fixture_gets_as_far_as_looking_for_its_task(answer, name):
 def test_the_background_fixtures_are_understood(answer, mcp):
     assert answer("worker") == {"batchItemFailures": []}
     assert answer("agent") == {"batchItemFailures": []}
+    assert answer("alerts") == {"batchItemFailures": []}
     assert answer("tick").keys() == {"schedules", "runs", "turns"}
     # Only the worker makes a token that control accepts.
     assert answer("control")["statusCode"] == 401

@@ -79,6 +79,8 @@ def test_the_runner_is_granted_nothing(resources):
         ("resources-read", "s3:PutObject", "${Bucket.Arn}/runs/"),
         ("control", "dynamodb:UpdateItem", "${Table.Arn}", "key#"),
         ("control", "s3:PutObject", "${Bucket.Arn}/wiki/"),
+        ("alerts", "dynamodb:GetItem", "${Table.Arn}", "workspace#"),
+        ("alerts", "s3:GetObject", "${Bucket.Arn}/runs/"),
     ],
     ids=" ".join,
 )

@@ -272,7 +272,10 @@ def test_the_employee_edits_lists_and_hands_over_files_and_gives_an_upload_link(
 def test_the_command_line_sets_up_the_employee_and_talks_to_it(office, model, client):
     name = client.workspace.name
     settings = ("--employee-name", "Mina", "--role", "Release manager", "--instructions", "Be brief.")
-    assert office.cli("workspace", "set", name, *settings, "--token-budget", 5000)["token_budget"] == 5000
+    assert (
+        office.cli("workspace", "set", name, *settings, "--model-tokens", 5000)["budgets"]["model_tokens"]
+        == 5000
+    )
     script = model.script(calls("run_command", command="echo made > out.txt"), "Made it.", "Bye.")
     outcome = office.cli("chat", "-w", name, input=f"{script.say()}\ny\nThanks\n")
     assert (outcome["status"], outcome["reply"]) == ("completed", "Bye.")

@@ -6,11 +6,11 @@ import time
 import psutil
 import pytest
 
-from shiftdesk.access import lifecycle, usage, workspaces
+from shiftdesk.access import lifecycle, workspaces
 from shiftdesk.access.actor import OPERATOR
 from shiftdesk.clock import DAY, HOUR
 from shiftdesk.employee import profile, turns
-from shiftdesk.errors import InvalidInput, QuotaExceeded
+from shiftdesk.errors import InvalidInput
 from tests.employee.helpers import chat, eventually, session, settled
 from tests.support.model import calls, held
 from tests.support.server import wait_until_gone
@@ -106,20 +106,6 @@ def test_the_token_budget_stops_a_turn_and_refuses_the_next(office, model, clien
     assert client.refusal("chat_with_employee", message=script.say())["code"] == "quota_exceeded"
     assert len(script.requests) == 2
     assert all("budget of 200 model tokens" in text for text in refusals(client))
-
-
-def test_a_monthly_meter_starts_afresh_and_keeps_its_days(backend, clock, workspace):
-    usage.add(backend, workspace.id, "model_tokens", workspace.tier.model_tokens)
-    usage.add(backend, workspace.id, "stored_bytes", 7)
-    with pytest.raises(QuotaExceeded, match="model tokens"):
-        usage.check(workspaces.get(backend, workspace.id), "model_tokens", clock())
-    clock.advance(29 * DAY)
-    usage.add(backend, workspace.id, "model_tokens", 5)
-    now = workspaces.get(backend, workspace.id)
-    assert [usage.used(now, meter, clock()) for meter in usage.METERS] == [5, 0, 7]
-    assert len([name for name in now.row if name.startswith("used_")]) == 2
-    days = [day["model_tokens"] for day in usage.history(backend, workspace.id).values()]
-    assert days == [workspace.tier.model_tokens, *[0] * 28, 5]
 
 
 @pytest.mark.parametrize(

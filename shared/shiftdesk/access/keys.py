@@ -131,8 +131,15 @@ def _check_no_broader(backend: Backend, within: Grant, ids: list[str], names: li
     within.require(scope_names.ADMIN)
     for workspace_id in ids:
         within.workspace(workspace_id=workspace_id)
-        if sum(not key["revoked_at"] for key in of_workspace(backend, workspace_id)) >= MAX_KEYS_BY_OWNER:
-            raise Conflict(f"This workspace has {MAX_KEYS_BY_OWNER} keys, the limit. Revoke one first.")
+        # A key that was just revoked still counts, or replacing keys would renew their rate without end.
+        recently = rfc3339(backend.clock() - WINDOW_SECONDS)
+        counted = sum(
+            (key["revoked_at"] or recently) >= recently for key in of_workspace(backend, workspace_id)
+        )
+        if counted >= MAX_KEYS_BY_OWNER:
+            raise Conflict(
+                f"This workspace has {MAX_KEYS_BY_OWNER} keys, the limit. Revoke one, and retry in a minute."
+            )
     if beyond := [name for name in names if name not in within.scopes]:
         raise Forbidden(f"Your key lacks the {beyond[0]!r} scope, so it cannot make a key that has it.")
     if rate > within.rate:

@@ -6,72 +6,61 @@ a new period needs no reset.
 
 import math
 
-from shiftdesk.access import grants, lifecycle
+from shiftdesk.access import grants, lifecycle, usage
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.aws.table import ConditionFailed
 from shiftdesk.backend import Backend
-from shiftdesk.clock import MINUTE, month_of, next_month
-from shiftdesk.errors import QuotaExceeded, RetryLater
+from shiftdesk.clock import MINUTE
+from shiftdesk.errors import RetryLater
 
-_COUNTER = "calls_"
+_MINUTE_COUNTER = "calls_"
 _STALE_COUNTERS = 6
 
 
 def spend(backend: Backend, workspace_id: str, key_rate: int = 0) -> Workspace:
     """Count one call and return the workspace. A key that the operator made faster keeps its rate."""
     now = backend.clock()
-    month, minute = _month_counter(now), f"{_COUNTER}{int(now // MINUTE)}"
+    month, minute = usage.counter("calls", now), f"{_MINUTE_COUNTER}{int(now // MINUTE)}"
+    clause, values = usage.addition(backend, workspace_id, "calls", 1)
     try:
         workspace = lifecycle.renew(
             backend,
             workspace_id,
-            f"ADD {month} :one, {minute} :one",
+            f"{clause}, {minute} :amount",
             f"#quota > :zero AND (attribute_not_exists({month}) OR {month} < #quota)",
-            one=1,
             zero=0,
+            **values,
         )
     except ConditionFailed as failure:
-        limit, resets = (failure.row or {})["quota"], next_month(now)
-        raise QuotaExceeded(
-            f"This workspace has used its {limit:,} calls for the month. The quota resets at {resets}.",
-            limit=limit,
-            resetsAt=resets,
-        ) from None
+        raise usage.Allowance.of(Workspace(failure.row or {}), "calls", now).refusal() from None
 
-    if workspace.suspended:
-        _refund(backend, workspace, month)
-        raise grants.suspended(workspace.name)
-    rate = max(workspace.tier.rate, key_rate)
-    if workspace.row[minute] > rate:
-        _refund(backend, workspace, month)
-        wait = math.ceil(MINUTE - now % MINUTE)
-        raise RetryLater(
-            f"This workspace is past its limit of {rate:,} calls a minute over all keys. Retry in {wait}s.",
-            retry_after=wait,
-        )
-    _drop_stale_counters(backend, workspace, month, minute)
+    if refusal := _refusal(workspace, workspace.row[minute], max(workspace.tier.rate, key_rate), now):
+        usage.add(backend, workspace_id, "calls", -1)
+        raise refusal
+    usage.notice(backend, workspace)
+    _drop_stale_counters(backend, workspace, minute)
     return workspace
 
 
 def used(workspace: Workspace, now: float) -> int:
     """Calls so far this month."""
-    return int(workspace.row.get(_month_counter(now), 0))
+    return usage.used(workspace, "calls", now)
 
 
-def _month_counter(now: float) -> str:
-    return _COUNTER + month_of(now).replace("-", "_")
+def _refusal(workspace: Workspace, calls: int, rate: int, now: float) -> Exception | None:
+    if workspace.suspended:
+        return grants.suspended(workspace.name)
+    if calls <= rate:
+        return None
+    wait = math.ceil(MINUTE - now % MINUTE)
+    return RetryLater(
+        f"This workspace is past its limit of {rate:,} calls a minute over all keys. Retry in {wait}s.",
+        retry_after=wait,
+    )
 
 
-def _refund(backend: Backend, workspace: Workspace, month: str) -> None:
-    backend.table.update(workspace.key, f"ADD {month} :back", where="attribute_exists(pk)", back=-1)
-
-
-def _drop_stale_counters(backend: Backend, workspace: Workspace, *current: str) -> None:
-    # Names of one length are of one kind and sort by time. A later one is another instance's present.
-    stale = [name for name in workspace.row if any(_precedes(name, counter) for counter in current)]
+def _drop_stale_counters(backend: Backend, workspace: Workspace, minute: str) -> None:
+    # The names sort by time. A later one is another instance's present.
+    stale = [name for name in workspace.row if name.startswith(_MINUTE_COUNTER) and name < minute]
     if len(stale) >= _STALE_COUNTERS:
         backend.table.update(workspace.key, f"REMOVE {', '.join(stale)}", where="attribute_exists(pk)")
-
-
-def _precedes(name: str, counter: str) -> bool:
-    return name.startswith(_COUNTER) and len(name) == len(counter) and name < counter

@@ -76,9 +76,12 @@ def delete(backend: Backend, workspace_id: str, actor: Actor, name: str) -> None
     audit.record(backend, workspace_id, actor, "secret_delete", resource_type="secret", resource_id=name)
 
 
-def delete_all(backend: Backend, workspace_id: str) -> None:
-    for batch in _batches(_root(backend, workspace_id), names(backend, workspace_id)):
+def delete_all(backend: Backend, folder: str) -> int:
+    """Empty a folder of the stack's parameters, such as a workspace's id. Returns how many it held."""
+    found = names(backend, folder)
+    for batch in _batches(_root(backend, folder), found):
         _call(backend, "delete_parameters", Names=batch)
+    return len(found)
 
 
 def _root(backend: Backend, workspace_id: str) -> str:

@@ -11,7 +11,7 @@ class Tier(NamedTuple):
     legs: int
     """Runner legs at once."""
     streams: int
-    """Open event streams at once."""
+    """Open event streams and long waits at once."""
     rate: int
     """Requests a minute over all of its keys."""
     runner_seconds: int
@@ -22,8 +22,8 @@ class Tier(NamedTuple):
 
 
 TIERS = {
-    "small": Tier(2, 10, 10, 1_200, 100_000, 10_000_000, 10 * GB),
-    "medium": Tier(5, 25, 25, 6_000, 1_000_000, 50_000_000, 100 * GB),
-    "large": Tier(20, 100, 100, 30_000, 10_000_000, 250_000_000, 1_000 * GB),
+    "small": Tier(2, 10, 50, 1_200, 100_000, 10_000_000, 10 * GB),
+    "medium": Tier(5, 25, 100, 6_000, 1_000_000, 50_000_000, 100 * GB),
+    "large": Tier(20, 100, 200, 30_000, 10_000_000, 250_000_000, 1_000 * GB),
 }
 DEFAULT_TIER = "small"

@@ -1,84 +1,168 @@
 """What a workspace consumes, against its budgets.
 
-Each meter is a counter on the workspace's row, so a check costs no round trip. A monthly one is named
-for its month, so a new month needs no reset. A row per day keeps the history.
+Each meter is a set of counters on the workspace's row, so a check costs no round trip and a count
+costs one. A counter is named for its month or day, so a new period needs no reset. The row is also
+due for a review each hour, which recounts the stored bytes, moves past days to the history and tells
+the owner of budgets that are reached.
 """
 
 import time
 from contextlib import suppress
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
-from shiftdesk.access import workspaces
+from shiftdesk.access import grants, workspaces
 from shiftdesk.access.workspaces import Workspace
-from shiftdesk.aws.table import ConditionFailed, Key
+from shiftdesk.aws.table import ConditionFailed, Key, Row
 from shiftdesk.backend import Backend
-from shiftdesk.clock import DAY, month_of, next_month
-from shiftdesk.errors import QuotaExceeded
+from shiftdesk.clock import DAY, HOUR, month_of, next_month
+from shiftdesk.errors import QuotaExceeded, Unavailable
 
-Meter = Literal["model_tokens", "runner_seconds", "stored_bytes"]
-"""`stored_bytes` is a level: it falls by negative amounts, and no month resets it."""
+Meter = Literal["calls", "runner_seconds", "model_tokens", "stored_bytes"]
+"""`stored_bytes` is a level, which no month resets."""
 METERS: tuple[Meter, ...] = get_args(Meter)
 HISTORY_DAYS = 400
+STORED = "used_stored_bytes"
 
 
-def add(backend: Backend, workspace_id: str, meter: Meter, amount: int) -> None:
-    now = backend.clock()
-    counter = _counter(meter, now)
-    # Work may end after its workspace was deleted.
-    with suppress(ConditionFailed):
-        key = workspaces.key_of(workspace_id)
-        row = backend.table.update(key, f"ADD {counter} :amount", where="attribute_exists(pk)", amount=amount)
-        backend.table.update(
-            Key(_partition(workspace_id), _day(now)),
-            f"ADD {meter} :amount SET #ttl = :ttl",
-            amount=amount,
-            ttl=int(now) + HISTORY_DAYS * DAY,
-        )
-        if past := [name for name in row if name.startswith(f"used_{meter}") and name < counter]:
-            backend.table.update(key, f"REMOVE {', '.join(past)}", where="attribute_exists(pk)")
+class Allowance(NamedTuple):
+    meter: Meter
+    used: int
+    limit: int
+    resets_at: str | None
+
+    @classmethod
+    def of(cls, workspace: Workspace, meter: Meter, now: float) -> "Allowance":
+        resets_at = None if meter == "stored_bytes" else next_month(now)
+        return cls(meter, used(workspace, meter, now), budget(workspace, meter), resets_at)
+
+    @property
+    def reached(self) -> bool:
+        return self.used >= self.limit
+
+    def mark(self, now: float) -> str:
+        """Names this reaching of the limit: another month or another limit is news again."""
+        return f"{self.meter} {month_of(now)} {self.limit}"
+
+    def refusal(self) -> QuotaExceeded:
+        limit, resets = self.limit, self.resets_at
+        if self.meter == "calls":
+            message = (
+                f"This workspace has used its {limit:,} calls for the month. The quota resets at {resets}."
+            )
+            return QuotaExceeded(message, limit=limit, resetsAt=resets)
+        spent = f"This workspace has used its budget of {limit:,} {self.meter.replace('_', ' ')}"
+        if resets is None:
+            message = f"{spent}. Delete something, or ask the operator to raise it."
+            return QuotaExceeded(message, budget=self.meter, limit=limit)
+        message = f"{spent} for the month. It resets at {resets}, or the operator can raise it."
+        return QuotaExceeded(message, budget=self.meter, limit=limit, resetsAt=resets)
 
 
 def used(workspace: Workspace, meter: Meter, now: float) -> int:
-    return int(workspace.row.get(_counter(meter, now), 0))
+    return int(workspace.row.get(counter(meter, now), 0))
 
 
 def budget(workspace: Workspace, meter: Meter) -> int:
-    return int(workspace.row.get(override(meter), getattr(workspace.tier, meter)))
+    name = override(meter)
+    return int(workspace.row[name] if name in workspace.row else getattr(workspace.tier, meter))
 
 
 def override(meter: Meter) -> str:
-    """The attribute of the workspace's row in which the operator replaces the tier's budget."""
-    return f"budget_{meter}"
+    """The attribute of the workspace's row in which the operator sets the limit."""
+    return "quota" if meter == "calls" else f"budget_{meter}"
+
+
+def allowances(workspace: Workspace, now: float) -> list[Allowance]:
+    return [Allowance.of(workspace, meter, now) for meter in METERS]
 
 
 def check(workspace: Workspace, meter: Meter, now: float) -> None:
     """Refuse new work once the budget is used up."""
-    limit = budget(workspace, meter)
-    if used(workspace, meter, now) < limit:
-        return
-    spent = f"This workspace has used its budget of {limit:,} {meter.replace('_', ' ')}"
+    if (allowance := Allowance.of(workspace, meter, now)).reached:
+        raise allowance.refusal()
+
+
+def check_budgets(workspace: Workspace, meter: Meter, now: float) -> None:
+    """For a run, a turn or a command. Each draws on its own meter, and stores something too."""
+    check(workspace, meter, now)
+    check(workspace, "stored_bytes", now)
+
+
+def admit(workspace: Workspace, meter: Meter, now: float) -> None:
+    """For work that someone asks for. Work that other work sets off is held by a suspension instead."""
+    if workspace.suspended:
+        raise grants.suspended(workspace.name)
+    check_budgets(workspace, meter, now)
+
+
+def add(backend: Backend, workspace_id: str, meter: Meter, amount: int) -> None:
+    clause, values = addition(backend, workspace_id, meter, amount)
+    # Work may end after its workspace was deleted.
+    with suppress(ConditionFailed):
+        key = workspaces.key_of(workspace_id)
+        notice(backend, Workspace(backend.table.update(key, clause, where="attribute_exists(pk)", **values)))
+
+
+def addition(backend: Backend, workspace_id: str, meter: Meter, amount: int) -> tuple[str, Row]:
+    """An `ADD` clause and its values. The bytes that this instance has stored since its last ride along."""
+    now, written = backend.clock(), backend.bucket.written.take(workspace_id)
     if meter == "stored_bytes":
-        advice = "Delete something, or ask the operator to raise it."
-        raise QuotaExceeded(f"{spent}. {advice}", budget=meter, limit=limit)
-    resets = next_month(now)
-    raise QuotaExceeded(
-        f"{spent} for the month. It resets at {resets}, or the operator can raise it.",
-        budget=meter,
-        limit=limit,
-        resetsAt=resets,
-    )
+        return f"ADD {STORED} :written", {"written": written + amount}
+    clause = f"ADD {counter(meter, now)} :amount, {_day_counter(meter, _day(now))} :amount, {STORED} :written"
+    return clause, {"amount": amount, "written": written}
 
 
-def history(backend: Backend, workspace_id: str, days: int = 30) -> dict[str, dict[Meter, int]]:
-    """What was added to each meter on each of the last UTC days, oldest first."""
-    now = backend.clock()
+def notice(backend: Backend, workspace: Workspace) -> None:
+    """Bring the review forward if the row, just written, has reached a limit that is news."""
+    now, row = backend.clock(), workspace.row
+    reached = {each.mark(now) for each in allowances(workspace, now) if each.reached}
+    if row["due_at"] > now and not reached.issubset(row.get("told", ())):
+        with suppress(ConditionFailed, Unavailable):
+            backend.table.update(workspace.key, "SET #due_at = :now", where="#due_at > :now", now=int(now))
+
+
+def history(backend: Backend, workspace_id: str, days: int = 30) -> dict[str, dict[str, int]]:
+    """Each of the last UTC days, oldest first: what it used, and what was stored at its last recount."""
+    now, row = backend.clock(), workspaces.get(backend, workspace_id).row
     dates = [_day(now - back * DAY) for back in reversed(range(days))]
-    rows = {row["sk"]: row for row in backend.table.query(_partition(workspace_id), low=dates[0])}
-    return {date: {meter: rows.get(date, {}).get(meter, 0) for meter in METERS} for date in dates}
+    kept = {each["sk"]: each for each in backend.table.query(_partition(workspace_id), low=dates[0])}
+    kept[dates[-1]] = {"stored_bytes": row.get(STORED, 0)}
+    return {
+        date: {
+            meter: row.get(_day_counter(meter, date)) or kept.get(date, {}).get(meter, 0) for meter in METERS
+        }
+        for date in dates
+    }
 
 
-def _counter(meter: Meter, now: float) -> str:
-    return f"used_{meter}" if meter == "stored_bytes" else f"used_{meter}_{month_of(now).replace('-', '_')}"
+def file_away(backend: Backend, workspace: Workspace) -> None:
+    """Record today's stored bytes, and take the counters of periods that are over off the row."""
+    now, row = backend.clock(), workspace.row
+    # An hour on, no writer's clock is still in the period.
+    over = now - HOUR
+    levels: dict[str, Row] = {_day(now): {"stored_bytes": row.get(STORED, 0)}}
+    stale = []
+    for name, value in row.items():
+        for meter in METERS:
+            if name.startswith(f"day_{meter}") and name < _day_counter(meter, _day(over)):
+                levels.setdefault(name[-10:].replace("_", "-"), {})[meter] = value
+                stale.append(name)
+            elif name.startswith(f"used_{meter}") and name < counter(meter, over):
+                stale.append(name)
+    for date, values in levels.items():
+        values["ttl"] = int(now) + HISTORY_DAYS * DAY
+        sets = ", ".join(f"#{name} = :{name}" for name in values)
+        backend.table.update(Key(_partition(workspace.id), date), f"SET {sets}", **values)
+    if stale:
+        workspaces.update(backend, workspace.id, **dict.fromkeys(stale))
+
+
+def counter(meter: Meter, now: float) -> str:
+    return STORED if meter == "stored_bytes" else f"used_{meter}_{month_of(now).replace('-', '_')}"
+
+
+def _day_counter(meter: Meter, date: str) -> str:
+    return f"day_{meter}_{date.replace('-', '_')}"
 
 
 def _partition(workspace_id: str) -> str:

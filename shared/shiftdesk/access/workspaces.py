@@ -7,15 +7,19 @@ makes it a busy row: keep it small, and out of transactions.
 
 import re
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from shiftdesk.access.tiers import DEFAULT_TIER, TIERS, Tier
 from shiftdesk.aws.table import ConditionFailed, Key, Row, Write
 from shiftdesk.backend import Backend
+from shiftdesk.clock import HOUR
 from shiftdesk.errors import Conflict, InvalidInput, NotFound
 
 DEFAULT_QUOTA = 100_000
+DUE = "review"
+REVIEW_SECONDS = HOUR
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _RESERVED = ("all", "default", "global")
 _DIRECTORY = "workspaces"
@@ -52,6 +56,11 @@ class Workspace:
     def suspended(self) -> bool:
         return bool(self.row.get("suspended"))
 
+    @property
+    def deleting(self) -> bool:
+        """Its deletion has begun. It stays suspended until that ends."""
+        return bool(self.row.get("deleting"))
+
 
 def key_of(workspace_id: str) -> Key:
     return Key(f"workspace#{workspace_id}", "workspace")
@@ -73,7 +82,7 @@ def create(backend: Backend, name: str) -> Workspace:
     workspace_id = str(uuid.uuid4())
     key, now = key_of(workspace_id), int(backend.clock())
     row = {"id": workspace_id, "name": name, "tier": DEFAULT_TIER, "quota": DEFAULT_QUOTA}
-    row |= {"created_at": now, "active_at": now}
+    row |= {"created_at": now, "active_at": now, "due": DUE, "due_at": now + REVIEW_SECONDS}
     try:
         backend.table.transact(
             Write("Put", Key(_DIRECTORY, name), {"id": workspace_id}, where="attribute_not_exists(pk)"),
@@ -102,6 +111,20 @@ def named(backend: Backend, name: str) -> Workspace:
 def directory(backend: Backend) -> dict[str, str]:
     """Every workspace's id by its name."""
     return {row["sk"]: row["id"] for row in backend.table.query(_DIRECTORY)}
+
+
+def every(backend: Backend) -> list[Workspace]:
+    """By name."""
+    rows = backend.table.get_many(map(key_of, directory(backend).values()))
+    return sorted(map(Workspace, rows.values()), key=lambda workspace: workspace.name)
+
+
+def remove(backend: Backend, workspace: Workspace) -> None:
+    """The last step of a deletion. It frees the name."""
+    entry = Write("Delete", Key(_DIRECTORY, workspace.name), where="id = :id", values={"id": workspace.id})
+    # A rival deletion may have ended first, and the name been taken again.
+    with suppress(ConditionFailed):
+        backend.table.transact(entry, Write("Delete", workspace.key))
 
 
 def update(backend: Backend, workspace_id: str, **attributes: Any) -> Workspace:

@@ -1,8 +1,11 @@
 """The one S3 bucket. A key is `<kind>/<workspace id>/…`, so that IAM can grant by kind."""
 
 import hashlib
+import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from threading import Lock
 from typing import IO, Any, NamedTuple
 from urllib.parse import quote
 
@@ -22,14 +25,35 @@ class Stored(NamedTuple):
     modified: float
 
 
+class Tally:
+    """The bytes that this instance has stored, or let others upload, and not yet reported. By workspace."""
+
+    def __init__(self) -> None:
+        self._sizes: Counter[str] = Counter()
+        self._lock = Lock()
+
+    def add(self, key: str, size: int) -> None:
+        with self._lock:
+            self._sizes[key.partition("/")[2].partition("/")[0]] += size
+
+    def peek(self, workspace_id: str) -> int:
+        return self._sizes[workspace_id]
+
+    def take(self, workspace_id: str) -> int:
+        with self._lock:
+            return self._sizes.pop(workspace_id, 0)
+
+
 class Bucket:
     def __init__(self, clients: Clients, name: str) -> None:
         self._clients = clients
         self._name = name
         self._immutable: Cache[str, bytes] = Cache(16 * MB)
+        self.written = Tally()
 
     def put(self, key: str, data: bytes | IO[bytes]) -> None:
         self._call("put_object", Key=key, Body=data)
+        self.written.add(key, len(data) if isinstance(data, bytes) else data.seek(0, os.SEEK_END))
 
     def get(self, key: str, start: int = 0, length: int | None = None) -> bytes:
         """The object, or `length` bytes of it from `start`."""
@@ -62,8 +86,8 @@ class Bucket:
     def copy(self, source: str, key: str) -> None:
         self._call("copy_object", Key=key, CopySource={"Bucket": self._name, "Key": source})
 
-    def objects(self, prefix: str) -> Iterator[Stored]:
-        after: dict[str, str] = {}
+    def objects(self, prefix: str, start_after: str = "") -> Iterator[Stored]:
+        after = {"StartAfter": start_after} if start_after else {}
         while True:
             reply = self._call("list_objects_v2", Prefix=prefix, **after)
             for entry in reply.get("Contents", []):
@@ -75,9 +99,22 @@ class Bucket:
     def delete(self, keys: Iterable[str]) -> None:
         remaining = iter(keys)
         while batch := [{"Key": key} for key in islice(remaining, 1000)]:
-            reply = self._call("delete_objects", Delete={"Objects": batch, "Quiet": True})
-            if reply.get("Errors"):
-                raise unavailable("s3", "delete_objects", reply["Errors"][0]["Code"])
+            self._delete(batch)
+
+    def kinds(self) -> list[str]:
+        """The first parts of all keys, such as `runs/`, old versions included."""
+        reply = self._call("list_object_versions", Delimiter="/")
+        return [found["Prefix"] for found in reply.get("CommonPrefixes", [])]
+
+    def erase(self, prefix: str) -> int:
+        """Delete every version under `prefix`, beyond recovery. Returns how many there were."""
+        count = 0
+        while True:
+            reply = self._call("list_object_versions", Prefix=prefix)
+            if not (found := [*reply.get("Versions", []), *reply.get("DeleteMarkers", [])]):
+                return count
+            self._delete([{"Key": each["Key"], "VersionId": each["VersionId"]} for each in found])
+            count += len(found)
 
     def download_url(self, key: str, seconds: int, filename: str | None = None) -> str:
         """A presigned GET. With `filename` a browser saves the object and never renders it."""
@@ -90,10 +127,16 @@ class Bucket:
         self, key: str, seconds: int, sizes: range, fields: dict[str, str] | None = None
     ) -> dict[str, Any]:
         """A presigned POST, as `url` and `fields`. Unlike a presigned PUT it bounds the size."""
+        self.written.add(key, sizes[-1])
         fixed = dict(fields or {})
         conditions = [["content-length-range", sizes[0], sizes[-1]], *({name: fixed[name]} for name in fixed)]
         s3 = self._clients.client("s3")
         return dict(s3.generate_presigned_post(self._name, key, fixed, conditions, seconds))
+
+    def _delete(self, batch: list[dict[str, str]]) -> None:
+        reply = self._call("delete_objects", Delete={"Objects": batch, "Quiet": True})
+        if reply.get("Errors"):
+            raise unavailable("s3", "delete_objects", reply["Errors"][0]["Code"])
 
     def _call(self, operation: str, **request: Any) -> Any:
         try:

@@ -31,6 +31,10 @@ class Key(NamedTuple):
     def of(cls, row: Row) -> "Key":
         return cls(row["pk"], row["sk"])
 
+    @property
+    def workspace_id(self) -> str:
+        return self.pk.partition("#")[2].partition("#")[0]
+
 
 class ConditionFailed(Exception):
     """A write's `where` did not hold. `row` is what was there, if anything.

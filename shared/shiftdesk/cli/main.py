@@ -7,11 +7,25 @@ from typing import Annotated
 import typer
 
 from shiftdesk import __version__
-from shiftdesk.cli import audit, chat, keys, runs, secrets, serve, transfer, triggers, workflows, workspaces
+from shiftdesk.cli import (
+    audit,
+    chat,
+    hosting,
+    keys,
+    runs,
+    secrets,
+    serve,
+    transfer,
+    triggers,
+    usage,
+    workflows,
+    workspaces,
+)
 from shiftdesk.errors import ShiftdeskError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(serve.serve)
+workspaces.app.add_typer(hosting.app)
 app.add_typer(workspaces.app, name="workspace")
 app.add_typer(keys.app, name="key")
 app.add_typer(secrets.app, name="secret")
@@ -23,6 +37,7 @@ app.command()(chat.chat)
 app.command()(runs.validate)
 app.command()(runs.run)
 app.add_typer(runs.queue_app, name="queue")
+app.command()(usage.usage)
 app.command()(audit.audit)
 
 

@@ -41,6 +41,7 @@ _OUTPUTS = {
     "Bucket": "BUCKET",
     "RunsQueue": "RUNS_QUEUE",
     "TurnsQueue": "TURNS_QUEUE",
+    "AlertsQueue": "ALERTS_QUEUE",
     "Url": "PUBLIC_URL",
     "TenantIsolation": "TENANT_ISOLATION",
 }

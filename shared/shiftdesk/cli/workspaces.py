@@ -10,17 +10,25 @@ from shiftdesk.access import audit, lifecycle, quota, usage, workspaces
 from shiftdesk.access.actor import OPERATOR
 from shiftdesk.access.tiers import TIERS
 from shiftdesk.access.workspaces import Workspace
+from shiftdesk.alerts import webhook
 from shiftdesk.backend import Backend
 from shiftdesk.cli.command import Shown, command, listing
 from shiftdesk.cli.files import read_text
 from shiftdesk.employee import profile
 from shiftdesk.errors import InvalidInput
+from shiftdesk.hosting import review
 from shiftdesk.limits import WORKFLOW_BYTES
 from shiftdesk.workflows import schedule, timezone
 
 app = typer.Typer(help="Create and manage workspaces.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(help="The workspace's name.")]
+
+_BUDGET_DIGITS = 16
+
+
+def _budget(what: str) -> Any:
+    return typer.Option(metavar="N", help=f"{what}, in place of the tier's. `tier` restores that.")
 
 
 @app.command()
@@ -37,10 +45,7 @@ def create(backend: Backend, name: Name) -> Shown:
 @command
 def list_(backend: Backend) -> Shown:
     """List the workspaces."""
-    rows = backend.table.get_many(map(workspaces.key_of, workspaces.directory(backend).values()))
-    described = sorted(
-        (_describe(backend, Workspace(row)) for row in rows.values()), key=lambda each: each["name"]
-    )
+    described = [_describe(backend, workspace) for workspace in workspaces.every(backend)]
     return listing(
         described, ("name", "id", "state", "tier", "calls", "quota"), "There are no workspaces yet."
     )
@@ -53,8 +58,12 @@ def set_(
     name: Name,
     quota: Annotated[int | None, typer.Option(min=0, max=10**15, help="Tool calls a calendar month.")] = None,
     tier: Annotated[str | None, typer.Option(help=f"One of {', '.join(TIERS)}.")] = None,
-    token_budget: Annotated[
-        int | None, typer.Option(min=0, max=10**15, help="Model tokens a month, in place of the tier's.")
+    runner_seconds: Annotated[str | None, _budget("Runner seconds a month")] = None,
+    model_tokens: Annotated[str | None, _budget("Model tokens a month")] = None,
+    stored_bytes: Annotated[str | None, _budget("Bytes stored at once")] = None,
+    url: Annotated[
+        str | None,
+        typer.Option("--webhook", metavar="URL", help="Where alerts go. An empty text stops them."),
     ] = None,
     employee_name: Annotated[str | None, typer.Option(help="What the employee is called.")] = None,
     role: Annotated[str | None, typer.Option(help="Its job, in a sentence.")] = None,
@@ -79,14 +88,22 @@ def set_(
     workspace = workspaces.named(backend, name)
     if tier not in (None, *TIERS):
         raise InvalidInput(f"{tier!r} is not a tier. Choose from {', '.join(TIERS)}.")
-    limits = _given(quota=quota, tier=tier, **{usage.override("model_tokens"): token_budget})
+    budgets = _given(runner_seconds=runner_seconds, model_tokens=model_tokens, stored_bytes=stored_bytes)
+    limits = _given(quota=quota, tier=tier)
+    limits |= {usage.override(meter): _amount(budgets[meter]) for meter in usage.METERS if meter in budgets}
+    alerts = _given(webhook=url)
     employee = _given(
         name=employee_name, role=role, instructions=instructions, model=model, act_unasked=act_unasked
     )
     workflows = _given(timezone=zone if zone is None else schedule.zone_named(zone), base=base)
-    if not (limits or employee or workflows):
+    if not (limits or employee or workflows or alerts):
         raise InvalidInput("Nothing to change. `shiftdesk workspace set --help` lists the settings.")
     notes = _set_base(backend, workspace, base) if base else []
+    if url:
+        webhook.put(backend, OPERATOR, workspace.id, url)
+        notes.append(f"`shiftdesk workspace webhook {name}` shows the signing secret, and --test tries it.")
+    elif url is not None:
+        webhook.remove(backend, OPERATOR, workspace.id)
     if zone:
         timezone.change(backend, OPERATOR, workspace, zone)
     if employee:
@@ -94,7 +111,8 @@ def set_(
     if limits:
         workspaces.update(backend, workspace.id, **limits)
         audit.record(backend, workspace.id, OPERATOR, "workspace_update", settings=", ".join(limits))
-    changed = ", ".join([*limits, *employee, *workflows])
+        review.begin(backend, workspace.id)
+    changed = ", ".join([*limits, *employee, *workflows, *alerts])
     text = "\n".join([f"Changed {changed} of {name}.", *notes])
     return _shown(backend, workspaces.get(backend, workspace.id), text)
 
@@ -121,6 +139,14 @@ def _set_base(backend: Backend, workspace: Workspace, file: Path) -> list[str]:
     return base.change(backend, OPERATOR, workspace, read_text(file, WORKFLOW_BYTES))
 
 
+def _amount(text: str) -> int | None:
+    if text == "tier":
+        return None
+    if not (text.isascii() and text.isdigit() and len(text) <= _BUDGET_DIGITS):
+        raise InvalidInput(f"A budget is a whole number of up to {_BUDGET_DIGITS} digits, or `tier`.")
+    return int(text)
+
+
 def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
@@ -134,11 +160,11 @@ def _describe(backend: Backend, workspace: Workspace) -> dict[str, Any]:
     return {
         "id": workspace.id,
         "name": workspace.name,
-        "state": lifecycle.state(workspace, now),
+        "state": "suspended" if workspace.suspended else lifecycle.state(workspace, now),
         "timezone": workspace.timezone,
         "tier": workspace.row["tier"],
         "quota": workspace.row["quota"],
         "calls": quota.used(workspace, now),
-        "token_budget": usage.budget(workspace, "model_tokens"),
-        "tokens": usage.used(workspace, "model_tokens", now),
+        "budgets": {meter: usage.budget(workspace, meter) for meter in usage.METERS if meter != "calls"},
+        "webhook": workspace.row.get("webhook"),
     }

@@ -152,7 +152,7 @@ def _check(script: str, timeout_seconds: float) -> None:
 def _start(backend: Backend, workspace: Workspace, key: Key, script: str, timeout_seconds: float) -> bool:
     """False when no place is free. A new token replaces any that no runner has claimed."""
     now = backend.clock()
-    usage.check(workspace, "runner_seconds", now)
+    usage.check_budgets(workspace, "runner_seconds", now)
     limit_at = now + timeout_seconds + _TRANSFER_SECONDS
     if not capacity.take(backend, workspace, _holder(key), limit_at):
         return False

@@ -236,7 +236,7 @@ def _check_ready(backend: Backend, workspace: Workspace, actor: Actor) -> None:
     # The operator's shell need not have the server's settings. For them the agent reports a missing model.
     if actor.kind != "operator" and not model_of(backend, workspace):
         raise refusals.NoModel(workspace.name)
-    usage.check(workspace, "model_tokens", now)
+    usage.admit(workspace, "model_tokens", now)
     if state == "stopped":
         lifecycle.renew(backend, workspace.id)
 

@@ -15,6 +15,7 @@ from pathlib import PurePosixPath
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
+from shiftdesk.access import usage, workspaces
 from shiftdesk.aws.table import ConditionFailed, Key, Row
 from shiftdesk.backend import Backend
 from shiftdesk.clock import DAY, MINUTE, rfc3339
@@ -43,6 +44,7 @@ def ticket(backend: Backend, workspace_id: str, name: str, size: int | None = No
         raise InvalidInput("A size cannot be negative.", field="size")
     name, most = safe_name(name), FILE_BYTES if size is None else size
     check_size(name, most)
+    usage.check(workspaces.get(backend, workspace_id), "stored_bytes", backend.clock())
     file_id, now = f"file_{secrets.token_hex(16)}", backend.clock()
     backend.table.put(_key(workspace_id, file_id), {"name": name, "ttl": int(now + _TICKET_SECONDS)})
     form = backend.bucket.upload_form(_object(workspace_id, file_id), _FORM_SECONDS, range(most + 1))

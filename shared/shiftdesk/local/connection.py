@@ -139,6 +139,7 @@ def settings(data: DataDir) -> Settings:
         bucket=template.BUCKET,
         runs_queue=f"{queues}/{template.QUEUES['runs_queue']}",
         turns_queue=f"{queues}/{template.QUEUES['turns_queue']}",
+        alerts_queue=f"{queues}/{template.QUEUES['alerts_queue']}",
     )
 
 

@@ -27,6 +27,7 @@ MODULES = {
     "worker": "shiftdesk.runs.worker",
     "control": "shiftdesk.runs.control",
     "agent": "shiftdesk.employee.agent.handler",
+    "alerts": "shiftdesk.alerts.delivery",
     "tick": "shiftdesk.tick",
     "rest": "shiftdesk.rest.app",
     "a2a-rpc": "shiftdesk.a2a.app",

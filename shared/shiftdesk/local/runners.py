@@ -15,6 +15,7 @@ from shiftdesk import telemetry
 from shiftdesk.errors import Unavailable
 from shiftdesk.local.connection import python_path
 from shiftdesk.local.datadir import DataDir
+from shiftdesk.runner.scratch import remove_abandoned
 
 _WARM = 2
 _MOST_IDLE = 8
@@ -98,13 +99,23 @@ class RunnerPool:
         return ours
 
 
+def clear_scratch(data: DataDir, workspace_id: str) -> None:
+    """Remove what runners have kept, or killed ones have left, of a deleted workspace."""
+    for root in _scratch_path(data).glob("shiftdesk-*"):
+        remove_abandoned(root, also=f"desk-{workspace_id}")
+
+
+def _scratch_path(data: DataDir) -> Path:
+    name = hashlib.sha256(f"{data.installation().secret_key}{data.root}".encode()).hexdigest()[:12]
+    return Path(tempfile.gettempdir(), f"shiftdesk-{name}")
+
+
 def _empty_scratch(data: DataDir) -> Path:
     """The runners' TMPDIR. Its path outlives a restart, because a run's files may name its directory.
 
     It is not in the data directory: that is often inside a repository, which a step's `git` would find.
     """
-    name = hashlib.sha256(f"{data.installation().secret_key}{data.root}".encode()).hexdigest()[:12]
-    scratch = Path(tempfile.gettempdir(), f"shiftdesk-{name}")
+    scratch = _scratch_path(data)
     shutil.rmtree(scratch, ignore_errors=True)
     try:
         scratch.mkdir(0o700)

@@ -9,7 +9,7 @@ import yaml
 REGION = "us-east-1"
 ACCOUNT = "000000000000"
 TABLE = BUCKET = "shiftdesk"
-QUEUES = {"runs_queue": "RunsQueue", "turns_queue": "TurnsQueue"}
+QUEUES = {"runs_queue": "RunsQueue", "turns_queue": "TurnsQueue", "alerts_queue": "AlertsQueue"}
 
 _TABLE_PROPERTIES = ("BillingMode", "AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes")
 

@@ -26,7 +26,9 @@ class Desk:
         """Keep what is here if it is this workspace's and intact. Otherwise begin with nothing."""
         if workspace_id != self._workspace_id or not self._is_intact():
             self.clear()
-            directory = self._held.enter_context(scratch.directory(root, f"desk-{token_hex(4)}"))
+            directory = self._held.enter_context(
+                scratch.directory(root, f"desk-{workspace_id}-{token_hex(4)}")
+            )
             self.files = directory / "files"
             self.files.mkdir()
             self.folder = Folder(self.files)

@@ -180,6 +180,8 @@ class Leg:
     def _commit(self) -> None:
         news = self._reporter.commit()
         self._polled = self._loop.clock()
+        if self._reporter.held:
+            self._loop.drain()
         self._hear(news)
         self._heed_stop()
         self._loop.committed()

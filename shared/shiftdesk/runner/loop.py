@@ -56,6 +56,9 @@ class Loop:
             heapq.heappop(self._timers)
         return self._timers[0].when if self._timers else None
 
+    def drain(self) -> None:
+        self._started, self._drain_at = True, 0
+
     def when_room(self, start: Action) -> None:
         self._starts.append(start)
 

@@ -36,6 +36,8 @@ class Reporter:
             if state.step(MAIN + step.name).status in ENDED
         }
         self.stop_at = run.stop_at
+        self.held = False
+        """Whether control wants no more steps started."""
         self._journal = directory / JOURNAL_FILE
         self._write_journal(journal.lines(state))
         for name, folder in self._folders.items():
@@ -74,6 +76,7 @@ class Reporter:
         self._snapshots.close()
         news: Entries = answer["news"]
         self._heard, self.stop_at = answer["version"], answer["stop_at"]
+        self.held = answer["drain"]
         if news:
             self._state.adopt(news)
             self._count(news)

@@ -26,9 +26,15 @@ def directory(root: Path, name: str) -> Iterator[Path]:
         yield path
     finally:
         _remove(path, lock)
-        for abandoned in root.iterdir():
-            if (lock := _lock(abandoned, fcntl.LOCK_EX | fcntl.LOCK_NB)) is not None:
-                _remove(abandoned, lock)
+        remove_abandoned(root)
+
+
+def remove_abandoned(root: Path, also: str = "") -> None:
+    """Remove the directories that no one holds, and those whose names begin with `also` regardless."""
+    for path in root.iterdir():
+        mode = fcntl.LOCK_UN if also and path.name.startswith(also) else fcntl.LOCK_EX | fcntl.LOCK_NB
+        if (lock := _lock(path, mode)) is not None:
+            _remove(path, lock)
 
 
 def _lock(path: Path, mode: int) -> int | None:

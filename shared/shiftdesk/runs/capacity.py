@@ -60,5 +60,12 @@ def give_back(backend: Backend, workspace_id: str, holder: str) -> None:
     _line(backend, workspace_id).release(holder)
 
 
+def vacate(backend: Backend, workspace_id: str) -> None:
+    """Free the places that a workspace holds in the cap over all, as it is deleted."""
+    row = backend.table.get(_line(backend, workspace_id).slots.key) or {}
+    for each in row.get("holders", ()):
+        Slots(backend, _ALL).release(each)
+
+
 def _line(backend: Backend, workspace_id: str) -> Line:
     return Line(backend, Key(f"legs#{workspace_id}", "legs"))

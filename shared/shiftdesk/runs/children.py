@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from shiftdesk.access import workspaces
+from shiftdesk.access import usage, workspaces
 from shiftdesk.aws.table import ConditionFailed, Key
 from shiftdesk.backend import Backend
 from shiftdesk.clock import DAY
-from shiftdesk.errors import Forbidden, InvalidInput, NotFound, TooLarge
+from shiftdesk.errors import Forbidden, InvalidInput, NotFound, QuotaExceeded, TooLarge
 from shiftdesk.limits import CHILD_DEPTH, CHILDREN_PER_ROOT
 from shiftdesk.runs import commands, creation, effects, report
 from shiftdesk.runs.creation import Order, Taken
@@ -57,6 +57,12 @@ def start(backend: Backend, parent: Run, request: Request) -> dict[str, str]:
     ref = Ref(workspace.id, plan.name, child_id) if request.enqueue else parent.ref.member(child_id)
     run = creation.blank(ref, plan, backend.clock())
     run = replace(run, trigger="subdag", actor=parent.actor, chain=parent.chain, depth=parent.depth + 1)
+    try:
+        usage.check_budgets(workspace, "runner_seconds", backend.clock())
+    except QuotaExceeded as refusal:
+        # After a lost leg, a step asks again for the child that it has.
+        if backend.service(Store).read(ref) is None:
+            raise Forbidden(refusal.message) from None
     _count(backend, parent)
     with suppress(Taken):
         if request.enqueue:

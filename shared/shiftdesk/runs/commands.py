@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from shiftdesk.access import audit
+from shiftdesk.access import audit, usage, workspaces
 from shiftdesk.access.actor import Actor
+from shiftdesk.access.workspaces import Workspace
 from shiftdesk.backend import Backend
 from shiftdesk.errors import Conflict, InvalidInput
 from shiftdesk.runs import effects, reading, transitions
@@ -19,9 +20,19 @@ _FINAL_STOP = 3
 
 
 def retry(
-    backend: Backend, actor: Actor, ref: Ref, step_name: str | None = None, *, downstream: bool = False
+    backend: Backend,
+    actor: Actor,
+    ref: Ref,
+    step_name: str | None = None,
+    *,
+    downstream: bool = False,
+    workspace: Workspace | None = None,
 ) -> Run:
-    """Begin a new attempt of an ended run, or of one step of it. `ref` is from `reading.address`."""
+    """Begin a new attempt of an ended run, or of one step of it. `ref` is from `reading.address`.
+
+    A caller that has the workspace's row saves a read by passing it.
+    """
+    usage.admit(workspace or workspaces.get(backend, ref.workspace_id), "runner_seconds", backend.clock())
 
     def apply(draft: Draft) -> None:
         if not draft.run.ended:

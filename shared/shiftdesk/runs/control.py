@@ -15,7 +15,7 @@ from shiftdesk.backend import Backend
 from shiftdesk.errors import InvalidInput, NotFound, ShiftdeskError, TooLarge
 from shiftdesk.files.store import FileStore
 from shiftdesk.limits import MB
-from shiftdesk.runs import commits, effects, memory, reading, shapes, tokens, transitions
+from shiftdesk.runs import commits, effects, holds, memory, reading, shapes, tokens, transitions
 from shiftdesk.runs.commits import Commit
 from shiftdesk.runs.model import Lease, Run
 from shiftdesk.runs.states import ERROR_LENGTH
@@ -141,7 +141,8 @@ class _Leg:
         run = self._change(lambda draft, lease: commits.record(self._backend, draft, lease, commit))
         state = self._store.state(run)
         news = {key: state.stored(key) for key, version in run.news.items() if version > commit.heard}
-        return {"version": run.version, "news": news, "stop_at": run.stop_at}
+        drain = holds.must_drain(self._backend, run)
+        return {"version": run.version, "news": news, "stop_at": run.stop_at, "drain": drain}
 
     def _look_up(self, run: Run, operation: str, query: Query) -> Any:
         backend, state = self._backend, self._store.state(run)

@@ -10,10 +10,11 @@ from contextlib import suppress
 from dataclasses import astuple
 from typing import Any
 
+from shiftdesk.access import usage
 from shiftdesk.aws.queue import MAX_DELAY_SECONDS
 from shiftdesk.backend import Backend
 from shiftdesk.errors import NotFound, Unavailable
-from shiftdesk.runs import capacity, outputs, queues, retention, states, transitions
+from shiftdesk.runs import alerting, capacity, outputs, queues, retention, states, transitions
 from shiftdesk.runs.lines import hint
 from shiftdesk.runs.model import Ref, Run
 from shiftdesk.runs.states import ChildResult
@@ -36,6 +37,12 @@ def change(backend: Backend, known: Run | Ref, apply: Callable[[Draft], object])
             announce(backend, run)
         if run.wake_at != before.wake_at:
             remind(backend, run)
+    if (lease := before.lease) and not run.lease:
+        # A lost leg counts until its lease ran out, unless no runner ever claimed it.
+        until = min(draft.now, lease.until) if lease.runner else lease.since
+        seconds = max(math.ceil(until - lease.since), 1)
+        with suppress(Unavailable):
+            usage.add(backend, run.ref.workspace_id, "runner_seconds", seconds)
     return run
 
 
@@ -45,6 +52,7 @@ def announce(backend: Backend, run: Run) -> None:
         _tell_parent(backend, run, run.ref.member(run.parent.child))
     elif run.settled:
         queues.leave(backend, run)
+        alerting.tell_owner(backend, run)
         if run.ended:
             retention.keep_newest(backend, run)
     else:

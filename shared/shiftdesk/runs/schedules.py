@@ -4,10 +4,10 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-from shiftdesk.access import audit, lifecycle
+from shiftdesk.access import audit, lifecycle, usage
 from shiftdesk.access.actor import Actor
 from shiftdesk.backend import Backend
-from shiftdesk.errors import InvalidInput
+from shiftdesk.errors import InvalidInput, QuotaExceeded
 from shiftdesk.runs import commands, creation, queues
 from shiftdesk.runs.creation import Order, Taken
 from shiftdesk.runs.model import Ref, Run
@@ -73,11 +73,12 @@ class _Firing:
         run = creation.blank(self._ref(moment), plan, backend.clock(), delay)
         run = replace(run, trigger=trigger, scheduled_at=moment, enqueued=behind or bool(plan.queue))
         try:
+            usage.check_budgets(self._workspace, "runner_seconds", backend.clock())
             order = Order(plan, creation.bind(plan, None, trusted=True), run)
             run = creation.submit(backend, self._workspace, order)
         except Taken:
             return
-        except InvalidInput as refusal:
+        except (InvalidInput, QuotaExceeded) as refusal:
             about = {"resource_type": "dag", "resource_id": plan.name, "error": refusal.message}
             audit.record(backend, self._workspace.id, SCHEDULER, "dag_execute", "failed", **about)
             return

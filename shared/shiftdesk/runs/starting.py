@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from shiftdesk.access import usage
 from shiftdesk.access.actor import Actor
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.backend import Backend
@@ -41,6 +42,7 @@ def start(
         raise InvalidInput(
             "A run id is 1 to 64 ASCII letters, digits, '_' or '-', other than 'latest'.", field="dagRunId"
         )
+    usage.admit(workspace, "runner_seconds", backend.clock())
     plan = (
         Catalog(backend, workspace).plan(name)
         if spec is None

@@ -6,23 +6,20 @@ from functools import partial
 from typing import Any
 
 from shiftdesk import telemetry
-from shiftdesk.access import workspaces
-from shiftdesk.access.workspaces import Workspace
+from shiftdesk.access import usage
 from shiftdesk.aws.functions import Event
 from shiftdesk.aws.table import Key
 from shiftdesk.backend import Backend
 from shiftdesk.batches import each_message
-from shiftdesk.cache import Cache
 from shiftdesk.clock import MINUTE
 from shiftdesk.employee.head import Head
-from shiftdesk.errors import NotFound
-from shiftdesk.runs import capacity, effects, queues, retention, tokens, transitions
+from shiftdesk.errors import NotFound, QuotaExceeded
+from shiftdesk.runs import capacity, effects, holds, queues, retention, tokens, transitions
 from shiftdesk.runs.lines import Line
 from shiftdesk.runs.model import Ref, Run
 from shiftdesk.runs.state import as_json
 from shiftdesk.runs.store import Draft, Store
 
-_WORKSPACE_SECONDS = 1
 _CLOCK_SKEW_SECONDS = 2
 
 
@@ -33,6 +30,16 @@ def handle(backend: Backend, event: Event) -> Event:
 def _handle_message(backend: Backend, message: dict[str, Any]) -> None:
     if "sweep" in message:
         Head(backend, message["sweep"]).sweep()
+        return
+    if "review" in message:
+        from shiftdesk.hosting import review
+
+        review.handle(backend, message)
+        return
+    if "deleted" in message:
+        from shiftdesk.hosting import deletion
+
+        deletion.remove_late_uploads(backend, message["deleted"])
         return
     if "schedules" in message:
         from shiftdesk.runs import schedules
@@ -67,7 +74,7 @@ def _visit(backend: Backend, ref: Ref, offer: list[str] | None) -> None:
     elif run.wake_at is not None and run.wake_at <= now:
         if run.ended:
             effects.announce(backend, run)
-            effects.change(backend, run, _retry)
+            _retry(backend, run)
         else:
             _dispatch(backend, run, overdue)
     elif overdue:
@@ -81,11 +88,26 @@ def _recover(draft: Draft) -> None:
         transitions.lose_leg(draft)
 
 
-def _retry(draft: Draft) -> None:
-    if draft.run.ended and draft.run.wake_at is not None and draft.run.wake_at <= draft.now:
-        draft.set(auto_retries=draft.run.auto_retries + 1)
-        transitions.begin_attempt(draft)
-        draft.notes.append(f"automatic retry {draft.run.auto_retries}")
+def _retry(backend: Backend, run: Run) -> None:
+    """Begin the automatic retry, or give it up when a budget is reached."""
+    workspace, refusal = holds.recent_workspace(backend, run.ref.workspace_id), ""
+    try:
+        usage.check_budgets(workspace, "runner_seconds", backend.clock())
+    except QuotaExceeded as error:
+        refusal = error.message
+
+    def apply(draft: Draft) -> None:
+        if not (draft.run.ended and draft.run.wake_at is not None and draft.run.wake_at <= draft.now):
+            return
+        if refusal:
+            draft.set(wake_at=None, error=f"{draft.run.error}. It was not retried: {refusal}")
+        else:
+            draft.set(auto_retries=draft.run.auto_retries + 1)
+            transitions.begin_attempt(draft)
+        draft.notes.append(refusal or f"automatic retry {draft.run.auto_retries}")
+
+    if (after := effects.change(backend, run, apply)).ended:
+        effects.announce(backend, after)
 
 
 def _tidy(backend: Backend, run: Run) -> None:
@@ -111,12 +133,11 @@ def _tidy(backend: Backend, run: Run) -> None:
 
 def _dispatch(backend: Backend, run: Run, overdue: bool) -> None:
     """Start a leg, if the run's queue and the caps on legs allow."""
-    workspace = _workspace(backend, run.ref.workspace_id)
+    workspace = holds.recent_workspace(backend, run.ref.workspace_id)
     admitted = run.admitted or not run.enqueued or queues.admit(backend, run)
     if overdue or (run.enqueued and admitted) or (run.legs and not run.parent):
         effects.announce(backend, replace(run, admitted=admitted))
-    # A suspended workspace can still stop its runs.
-    halted = workspace.suspended and not run.stopping
+    halted = holds.held(workspace, run, backend.clock())
     if not admitted or halted or not capacity.acquire(backend, workspace, run):
         _postpone(
             backend,
@@ -174,15 +195,3 @@ def _invoke(backend: Backend, run: Run, token: str) -> None:
         "leg_limit_seconds": settings.leg_limit_seconds,
     }
     backend.functions.send("runner", event, tenant=run.ref.workspace_id)
-
-
-def _recent_workspaces(backend: Backend) -> Cache[str, tuple[float, Workspace]]:
-    return Cache(1000)
-
-
-def _workspace(backend: Backend, workspace_id: str) -> Workspace:
-    recent, now = backend.service(_recent_workspaces), backend.clock()
-    known = recent.get(workspace_id)
-    if known is None or known[0] + _WORKSPACE_SECONDS < now:
-        known = recent.put(workspace_id, (now, workspaces.get(backend, workspace_id)))
-    return known[1]

@@ -5,7 +5,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from shiftdesk.access import workspaces
+from shiftdesk.access import usage, workspaces
 from shiftdesk.access.actor import Actor
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.backend import Backend
@@ -48,6 +48,7 @@ def put_pages(
     Pairs sorted by path are the quickest to store.
     """
     store, workspace = Store(backend, workspace.id), workspaces.get(backend, workspace.id)
+    usage.check(workspace, "stored_bytes", backend.clock())
     versions = {page.path: page.version for page in snapshot.read(backend, workspace, Snapshot.pages)}
     seen: set[str] = set()
     batch: list[_Stored] = []

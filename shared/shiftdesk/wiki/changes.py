@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from shiftdesk import diffs, limits
-from shiftdesk.access import audit
+from shiftdesk.access import audit, usage
 from shiftdesk.access.actor import Actor
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.backend import Backend
@@ -77,6 +77,7 @@ def upsert(
         return snapshot.read(backend, workspace, preview)
     # A refused write must leave no text behind.
     snapshot.read(backend, workspace, check)
+    usage.check(workspace, "stored_bytes", backend.clock())
     page = described(path, data, *Store(backend, workspace.id).put_pack([data]))
     created = commits.commit(backend, actor, workspace, edit)
     record(backend, actor, workspace, "doc_create" if created else "doc_update", path, version=page.version)

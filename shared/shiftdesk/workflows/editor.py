@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import NamedTuple, TypeVar
 
 from shiftdesk import diffs
-from shiftdesk.access import audit
+from shiftdesk.access import audit, usage
 from shiftdesk.access.actor import Actor
 from shiftdesk.errors import Conflict, InvalidInput, TooLarge
 from shiftdesk.workflows import codec, names, timetable
@@ -175,9 +175,12 @@ class Editor(Catalog):
             return old
         if old is None and len(index.entries) >= MAX_WORKFLOWS:
             raise TooLarge(f"The workspace has its limit of {MAX_WORKFLOWS:,} workflows. Delete one first.")
+        usage.check(self.workspace, "stored_bytes", self._now())
         revision = Revision(put(spec.encode()), self._now(), f"{actor.kind}:{actor.id}")
         history = put(self._closed_history(old)) if old else index.deleted.get(name, "")
-        entry = replace(old or Entry(revision, ""), revision=revision, history=history)
+        entry = replace(
+            old or Entry(revision, ""), revision=revision, history=history, size=len(spec.encode())
+        )
         return self._planned(entry, plan, put)
 
     def _planned(self, entry: Entry, plan: Plan, put: Callable[[bytes], str]) -> Entry:

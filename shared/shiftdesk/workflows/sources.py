@@ -9,7 +9,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from shiftdesk.access import audit
+from shiftdesk.access import audit, usage
 from shiftdesk.access.actor import Actor
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.backend import Backend
@@ -65,6 +65,7 @@ class Sources:
 
     def write(self, actor: Actor, files: Mapping[str, NewFile], expected: Versions | None = None) -> None:
         """Create or replace files, all or none."""
+        usage.check(self._store.workspace, "stored_bytes", self._backend.clock())
         self._change(actor, expected or {}, lambda snapshot: self._files.write(snapshot, files))
         self._audit(actor, "source_update", next(iter(files)), len(files))
 

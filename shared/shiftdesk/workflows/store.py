@@ -59,6 +59,7 @@ class Entry:
     suspended: bool = False
     scheduled_since: int = 0  # No slot up to this time is owed, not even to catch up.
     home: str | None = None  # The directory of the source files in which its runs start, if imported.
+    size: int = 0  # Of the text, in bytes.
 
     @property
     def live_schedules(self) -> tuple[Schedule, ...]:

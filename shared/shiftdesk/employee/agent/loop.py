@@ -13,7 +13,7 @@ import orjson
 from pydantic_ai.messages import ModelResponse
 
 from shiftdesk import telemetry
-from shiftdesk.access import grants, lifecycle, workspaces
+from shiftdesk.access import lifecycle, workspaces
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.backend import Backend
 from shiftdesk.employee import profile, refusals, turns
@@ -92,7 +92,9 @@ class Turn(asking.Listener):
         """Whether the turn goes on."""
         workspace = workspaces.get(self._backend, self._lease.session.workspace_id)
         if workspace.suspended:
-            raise grants.suspended(workspace.name)
+            # The tick offers the turn again, until it finds the workspace resumed.
+            self._lease.commit(status="queued", progress="The workspace is suspended")
+            return False
         if lifecycle.state(workspace, self._backend.clock()) == "archived":
             raise refusals.OnLeave(workspace.name)
         tool, error, count = self._history.most_repeated_failure()

@@ -102,7 +102,12 @@ def _command(call: Call, arguments: Json) -> Run:
         return commands.stop(backend, call.actor, ref)
     if action == "retry":
         return commands.retry(
-            backend, call.actor, ref, step, downstream=arguments.get("includeDownstream", False)
+            backend,
+            call.actor,
+            ref,
+            step,
+            downstream=arguments.get("includeDownstream", False),
+            workspace=call.workspace,
         )
     return decisions.decide(
         backend,

@@ -1,0 +1,1 @@
+"""Telling a workspace's owner, through its webhook, of what needs a person."""

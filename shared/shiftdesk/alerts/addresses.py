@@ -1,0 +1,77 @@
+"""Where an alert may go. A tenant chooses the URL, and a function with AWS rights posts to it."""
+
+import re
+import socket
+from collections.abc import Callable
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from shiftdesk.errors import InvalidInput
+
+Address = IPv4Address | IPv6Address
+Resolver = Callable[[str], list[str]]
+
+_URL_LENGTH = 2000
+_PORTS = {"https": 443, "http": 80}
+_GLOBAL_UNICAST = ip_network("2000::/3")
+# Relays and tunnels to addresses that cannot be checked. Python's versions disagree about them.
+_SPECIAL = tuple(map(ip_network, ("192.0.0.0/24", "192.88.99.0/24", "2001::/23", "2002::/16")))
+
+
+class Target(NamedTuple):
+    secure: bool
+    host: str
+    port: int
+    path: str
+
+
+def is_public(address: Address) -> bool:
+    if address.version == 6 and address not in _GLOBAL_UNICAST:
+        return False
+    return address.is_global and not address.is_multicast and not any(address in each for each in _SPECIAL)
+
+
+def parse(url: str, *, local: bool) -> Target:
+    """Refuse what can be refused without a look-up. No message quotes the URL, which is a secret."""
+    if len(url) > _URL_LENGTH or not re.fullmatch(r"[!-~]+", url):
+        raise _invalid(f"has at most {_URL_LENGTH} ASCII characters, and no spaces")
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname or "", parts.port
+        host.encode("idna")
+    except ValueError:
+        raise _invalid("needs a well-formed host and port") from None
+    if not host or parts.scheme not in (_PORTS if local else ("https",)):
+        raise _invalid("begins with https:// and a host")
+    if "@" in parts.netloc:
+        raise _invalid("holds no user name or password")
+    path = (parts.path or "/") + (parts.query and f"?{parts.query}")
+    target = Target(parts.scheme == "https", host, port or _PORTS[parts.scheme], path)
+    try:
+        literal = ip_address("127.0.0.1" if host == "localhost" else host)
+    except ValueError:
+        return target
+    _check(target, literal, local)
+    return target
+
+
+def look_up(host: str) -> list[str]:
+    return [str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
+
+
+def checked(target: Target, resolve: Resolver, *, local: bool) -> list[str]:
+    """The host's addresses, if every one is allowed. Connect to these: a second look-up could differ."""
+    addresses = resolve(target.host)
+    for address in addresses:
+        _check(target, ip_address(address), local)
+    return addresses
+
+
+def _check(target: Target, address: Address, local: bool) -> None:
+    if not ((local and address.is_loopback) or (target.secure and is_public(address))):
+        raise _invalid("leads to a public address over HTTPS" + (", or to this machine" if local else ""))
+
+
+def _invalid(rule: str) -> InvalidInput:
+    return InvalidInput(f"A webhook's URL {rule}.", field="webhook")

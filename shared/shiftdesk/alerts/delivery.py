@@ -1,0 +1,73 @@
+"""The alerts function. It can read webhooks and update alerts, and nothing else."""
+
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from shiftdesk import __version__, telemetry
+from shiftdesk.alerts import outbox, posting, webhook
+from shiftdesk.aws.functions import Event
+from shiftdesk.aws.queue import MAX_DELAY_SECONDS
+from shiftdesk.aws.table import ConditionFailed, Key, Row
+from shiftdesk.backend import Backend
+from shiftdesk.batches import each_message
+from shiftdesk.clock import HOUR, MINUTE
+
+PAUSES = (3, 10, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR)
+"""After each failed attempt. The last attempt is about a day after the first."""
+_CLAIM_SECONDS = MINUTE
+_CLOCK_SKEW_SECONDS = 1
+_HEADERS = {"Content-Type": "application/json", "User-Agent": f"Shiftdesk/{__version__}"}
+
+
+def handle(backend: Backend, event: Event) -> Event:
+    return each_message(event, partial(_attempt, backend))
+
+
+def _attempt(backend: Backend, message: dict[str, Any]) -> None:
+    key, now = outbox.key_of(message["workspace"], message["alert"]), int(backend.clock())
+    with suppress(ConditionFailed):
+        # Of several messages, one claims the attempt. Should it die, the row is soon due again.
+        row = backend.table.update(
+            key,
+            "SET #due_at = :until ADD #attempts :one",
+            where="#due_at <= :now",
+            now=now + _CLOCK_SKEW_SECONDS,
+            until=now + _CLAIM_SECONDS,
+            one=1,
+        )
+        if (receiver := webhook.get(backend, message["workspace"])) is None:
+            _close(backend, row, "failed", "The webhook was removed.")
+            return
+        headers = _HEADERS | receiver.signed(key.sk, now, row["body"])
+        error = posting.post(receiver.url, headers, row["body"], local=backend.settings.local)
+        about = {"workspace_id": message["workspace"], "delivery_id": key.sk, "error": error}
+        telemetry.measure("alert", {"Undelivered": int(error is not None)}, **about)
+        if error is None or row["attempts"] > len(PAUSES):
+            _close(backend, row, "failed" if error else "delivered", error)
+        else:
+            _postpone(backend, row, error)
+
+
+def _postpone(backend: Backend, row: Row, error: str) -> None:
+    key, pause = Key.of(row), PAUSES[row["attempts"] - 1]
+    backend.table.update(
+        key,
+        "SET #due_at = :then, #error = :error",
+        where="#attempts = :attempts AND attribute_exists(#due)",
+        then=int(backend.clock()) + pause,
+        error=error,
+        attempts=row["attempts"],
+    )
+    if pause <= MAX_DELAY_SECONDS:
+        outbox.remind(backend, key, pause)
+
+
+def _close(backend: Backend, row: Row, status: str, error: str | None) -> None:
+    backend.table.update(
+        Key.of(row),
+        "SET #status = :status, #error = :error REMOVE #due, #due_at",
+        where="attribute_exists(pk)",
+        status=status,
+        error=error,
+    )

@@ -1,0 +1,80 @@
+"""One POST to a checked address. It follows no redirect, reads no body, and ends on time."""
+
+import http.client
+import socket
+import ssl
+import threading
+import time
+from contextlib import closing, suppress
+from functools import cache
+
+from shiftdesk.alerts import addresses
+from shiftdesk.alerts.addresses import Resolver
+from shiftdesk.errors import InvalidInput
+
+SECONDS = 10.0
+_CONNECT_SECONDS = 3.0
+
+
+def post(
+    url: str,
+    headers: dict[str, str],
+    body: bytes,
+    *,
+    local: bool,
+    resolve: Resolver = addresses.look_up,
+    seconds: float = SECONDS,
+) -> str | None:
+    """None once the receiver has accepted it. Otherwise why not, in words that hold nothing of the URL."""
+    deadline = time.monotonic() + seconds
+    try:
+        target = addresses.parse(url, local=local)
+        with _connect(addresses.checked(target, resolve, local=local), target.port, deadline) as connected:
+            status = _exchange(connected, target, headers, body, deadline)
+    except InvalidInput as refusal:
+        return refusal.message
+    except socket.gaierror:
+        return "The host's name did not resolve."
+    except (OSError, http.client.HTTPException) as error:
+        late = time.monotonic() >= deadline
+        return f"No answer came in {seconds:g} s." if late else f"The post failed: {type(error).__name__}."
+    return None if 200 <= status < 300 else f"The receiver answered HTTP {status}."
+
+
+def _connect(candidates: list[str], port: int, deadline: float) -> socket.socket:
+    failure: OSError = TimeoutError()
+    for address in candidates:
+        if (left := deadline - time.monotonic()) > 0:
+            try:
+                return socket.create_connection((address, port), min(left, _CONNECT_SECONDS))
+            except OSError as error:
+                failure = error
+    raise failure
+
+
+def _exchange(
+    connected: socket.socket, target: addresses.Target, headers: dict[str, str], body: bytes, deadline: float
+) -> int:
+    # A socket's timeout restarts with each byte, so only a timer bounds a receiver that drips its answer.
+    cutter = threading.Timer(deadline - time.monotonic(), _cut, [connected])
+    cutter.start()
+    try:
+        with closing(http.client.HTTPConnection(target.host, target.port)) as connection:
+            connection.sock = connected.dup()
+            connection.sock.settimeout(SECONDS)
+            if target.secure:
+                connection.default_port = http.client.HTTPS_PORT
+                connection.sock = _tls().wrap_socket(connection.sock, server_hostname=target.host)
+            connection.request("POST", target.path, body, headers)
+            with connection.getresponse() as reply:
+                return reply.status
+    finally:
+        cutter.cancel()
+
+
+def _cut(connected: socket.socket) -> None:
+    with suppress(OSError):
+        connected.shutdown(socket.SHUT_RDWR)
+
+
+_tls = cache(ssl.create_default_context)

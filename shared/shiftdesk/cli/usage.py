@@ -1,0 +1,67 @@
+"""`shiftdesk usage`."""
+
+from typing import Annotated, Any
+
+import typer
+from rich.filesize import decimal
+
+from shiftdesk.access import usage as meters
+from shiftdesk.access import workspaces
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.backend import Backend
+from shiftdesk.cli.command import Shown, command, listing
+from shiftdesk.errors import InvalidInput
+from shiftdesk.hosting import review
+
+
+@command
+def usage(
+    backend: Backend,
+    name: Annotated[
+        str | None, typer.Option("--workspace", "-w", help="One workspace, whose bytes are counted afresh.")
+    ] = None,
+    days: Annotated[
+        int | None, typer.Option(min=1, max=meters.HISTORY_DAYS, help="Show that workspace day by day.")
+    ] = None,
+) -> Shown:
+    """Show calls, runner seconds, model tokens and stored bytes against their limits."""
+    if name is None:
+        if days:
+            raise InvalidInput("--days goes with --workspace.")
+        return _against_limits(backend, workspaces.every(backend))
+    workspace = review.begin(backend, workspaces.named(backend, name).id)
+    if days:
+        history = meters.history(backend, workspace.id, days)
+        return listing(
+            [{"date": date, **used} for date, used in history.items()], ("date", *meters.METERS), ""
+        )
+    shown = _against_limits(backend, [workspace])
+    return shown._replace(data=_described(workspace, backend.clock()))
+
+
+def _against_limits(backend: Backend, chosen: list[Workspace]) -> Shown:
+    now = backend.clock()
+    cells = [
+        {"workspace": workspace.name, "tier": workspace.row["tier"]}
+        | {each.meter: _cell(each) for each in meters.allowances(workspace, now)}
+        for workspace in chosen
+    ]
+    table = listing(cells, ("workspace", "tier", *meters.METERS), "There are no workspaces yet.")
+    return table._replace(data=[_described(workspace, now) for workspace in chosen])
+
+
+def _described(workspace: Workspace, now: float) -> dict[str, Any]:
+    return {"id": workspace.id, "name": workspace.name, "tier": workspace.row["tier"]} | {
+        each.meter: {
+            "used": each.used,
+            "limit": each.limit,
+            "reached": each.reached,
+            "resets_at": each.resets_at,
+        }
+        for each in meters.allowances(workspace, now)
+    }
+
+
+def _cell(allowance: meters.Allowance) -> str:
+    spell = decimal if allowance.meter == "stored_bytes" else "{:,}".format
+    return f"{spell(allowance.used)} of {spell(allowance.limit)}{' (reached)' if allowance.reached else ''}"

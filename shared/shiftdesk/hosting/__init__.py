@@ -1,0 +1,1 @@
+"""Hosting many workspaces: their budgets, their share of the streams, suspension and deletion."""

@@ -1,0 +1,70 @@
+"""Deleting a workspace with all that it has.
+
+The workspace is marked and halted first, and its row and name go last, so a deletion that crashed
+can be run again. Runs, turns and commands change only by conditional writes, so each ends as soon as
+its row is gone. What they and other requests write as they end, the next sweep takes.
+"""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from shiftdesk.access import keys, secrets, workspaces
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.alerts import webhook
+from shiftdesk.aws.queue import MAX_DELAY_SECONDS
+from shiftdesk.aws.table import Key
+from shiftdesk.backend import Backend
+from shiftdesk.runs import capacity
+
+# Longer than the timeout of any function that serves a request or a message about a run.
+_QUIET_SECONDS = 35
+# Longer than a runner or the agent takes to look at its row.
+_LOCAL_QUIET_SECONDS = 1.5
+_SECRET_FOLDERS = ("", "triggers/", f"{webhook.SECRETS}/")
+_UPLOADED_KINDS = ("runs", "files", "tmp")
+_THREADS = 16
+
+
+class Removed(NamedTuple):
+    rows: int = 0
+    objects: int = 0
+    """Every version counts."""
+    secrets: int = 0
+
+
+def delete(backend: Backend, workspace_id: str, pause: Callable[[float], None] = time.sleep) -> Removed:
+    """For the operator: it scans the whole table, at least twice."""
+    workspace = workspaces.update(backend, workspace_id, suspended=True, deleting=True)
+    sweeps = [_sweep(backend, workspace)]
+    while len(sweeps) < 2 or any(sweeps[-1]):
+        pause(_LOCAL_QUIET_SECONDS if backend.settings.local else _QUIET_SECONDS)
+        sweeps.append(_sweep(backend, workspace))
+    # A presigned form cannot be revoked, but each has expired by the time that this arrives.
+    backend.runs_queue.send(workspace_id, {"deleted": workspace_id}, MAX_DELAY_SECONDS)
+    workspaces.remove(backend, workspace)
+    return Removed(*map(sum, zip(*sweeps, strict=True)))
+
+
+def remove_late_uploads(backend: Backend, workspace_id: str) -> None:
+    """For the worker, some time after a deletion."""
+    if backend.table.get(workspaces.key_of(workspace_id), "id") is None:
+        for kind in _UPLOADED_KINDS:
+            backend.bucket.delete(each.key for each in backend.bucket.objects(f"{kind}/{workspace_id}/"))
+
+
+def _sweep(backend: Backend, workspace: Workspace) -> Removed:
+    keys.forget(backend, workspace.id)
+    capacity.vacate(backend, workspace.id)
+    rows = _delete_rows(backend, workspace)
+    objects = sum(backend.bucket.erase(f"{kind}{workspace.id}/") for kind in backend.bucket.kinds())
+    return Removed(rows, objects, sum(secrets.delete_all(backend, f + workspace.id) for f in _SECRET_FOLDERS))
+
+
+def _delete_rows(backend: Backend, workspace: Workspace) -> int:
+    found = map(Key.of, backend.table.scan("contains(pk, :id)", id=workspace.id))
+    # A neighbour can put this id in a key of its own, as a run's id, say.
+    own = [key for key in found if key.workspace_id == workspace.id and key != workspace.key]
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return len(list(pool.map(backend.table.delete, own)))

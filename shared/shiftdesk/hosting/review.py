@@ -1,0 +1,94 @@
+"""The review of a workspace's usage: recount what it stores, keep the history, tell the owner of limits.
+
+Between reviews the stored bytes only rise, by what is written. So a workspace that seems to have
+reached that budget is reviewed at once, and then at each tick until it is under it again.
+"""
+
+import secrets
+from contextlib import suppress
+from typing import Any
+
+from shiftdesk.access import audit, usage, workspaces
+from shiftdesk.access.actor import Actor
+from shiftdesk.access.workspaces import REVIEW_SECONDS, Workspace
+from shiftdesk.alerts import outbox
+from shiftdesk.alerts.alert import Alert
+from shiftdesk.aws.table import ConditionFailed
+from shiftdesk.backend import Backend
+from shiftdesk.clock import MINUTE
+from shiftdesk.errors import NotFound
+from shiftdesk.hosting import storage
+from shiftdesk.hosting.storage import Count
+
+METER = Actor("scheduler", "meter", "system", may_author=False)
+# Listing costs money, so a workspace rests a second for each hundred objects that it has.
+_OBJECTS_PER_SECOND = 100
+_LOST_AFTER_SECONDS = 10 * MINUTE
+
+
+def handle(backend: Backend, message: dict[str, Any]) -> None:
+    """For the worker: begin the review that the tick found due, or go on with one."""
+    with suppress(NotFound):
+        workspace = workspaces.get(backend, message["review"])
+        if "count" in message:
+            _go_on(backend, workspace, message["token"], message["began_with"], Count(*message["count"]))
+        elif workspace.row["due_at"] <= backend.clock():
+            begin(backend, workspace.id)
+
+
+def begin(backend: Backend, workspace_id: str) -> Workspace:
+    """Review now, and return the workspace. The worker finishes the count of one with many objects."""
+    token, lost_at = secrets.token_hex(4), int(backend.clock()) + _LOST_AFTER_SECONDS
+    workspace = workspaces.update(backend, workspace_id, review=token, due_at=lost_at)
+    if workspace.deleting:
+        return workspace
+    workspace = _tell(backend, workspace, full=False)
+    return _go_on(backend, workspace, token, workspace.row.get(usage.STORED, 0), Count())
+
+
+def _go_on(backend: Backend, workspace: Workspace, token: str, began_with: int, count: Count) -> Workspace:
+    """Only the latest review's count is taken. What was written while it went on stays counted."""
+    if workspace.row["review"] != token or workspace.deleting:
+        return workspace
+    count, now = storage.advance(backend, workspace, count), backend.clock()
+    if count.after is not None:
+        workspaces.update(backend, workspace.id, due_at=int(now) + _LOST_AFTER_SECONDS)
+        message = {"review": workspace.id, "token": token, "began_with": began_with, "count": list(count)}
+        backend.runs_queue.send(workspace.id, message)
+        return workspace
+    full = count.size >= usage.budget(workspace, "stored_bytes")
+    try:
+        row = backend.table.update(
+            workspace.key,
+            f"SET #review = :done, #due_at = :next ADD {usage.STORED} :correction",
+            where="#review = :token",
+            token=token,
+            done="",
+            next=int(now) + count.objects // _OBJECTS_PER_SECOND + (0 if full else REVIEW_SECONDS),
+            correction=count.size - began_with,
+        )
+    except ConditionFailed:
+        return workspace
+    workspace = Workspace(row)
+    usage.file_away(backend, workspace)
+    workspace = _tell(backend, workspace, full=full)
+    usage.notice(backend, workspace)
+    return workspace
+
+
+def _tell(backend: Backend, workspace: Workspace, *, full: bool) -> Workspace:
+    """The row's stored bytes may overstate, so they are news only when a count has found them `full`."""
+    now, told = backend.clock(), workspace.row.get("told", [])
+    reached = {each.mark(now): each for each in usage.allowances(workspace, now) if each.reached}
+    news = {
+        mark: each
+        for mark, each in reached.items()
+        if mark not in told and (full or each.meter != "stored_bytes")
+    }
+    for mark, each in news.items():
+        kind = "quota.reached" if each.meter == "calls" else "budget.reached"
+        facts = {"meter": each.meter, "used": each.used, "limit": each.limit, "resetsAt": each.resets_at}
+        outbox.add(backend, workspace, Alert(kind, mark, each.refusal().message, {"budget": facts}))
+        audit.record(backend, workspace.id, METER, "limit_reached", resource_id=each.meter)
+    still = [mark for mark in reached if mark in told or mark in news]
+    return workspace if still == told else workspaces.update(backend, workspace.id, told=still)

@@ -1,0 +1,51 @@
+"""Halting all of a workspace's work, and letting it go on. Both are safe to repeat.
+
+The flag on the workspace's row is what halts: admission, the timetable, the worker, control and the
+agent each look at it. Running steps and model calls finish, and their results are kept.
+"""
+
+from collections.abc import Iterator
+
+from shiftdesk.access import audit, keys, workspaces
+from shiftdesk.access.actor import Actor
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.aws.table import Key
+from shiftdesk.backend import Backend
+from shiftdesk.clock import MINUTE
+from shiftdesk.employee import reminders, sessions
+from shiftdesk.errors import Conflict
+from shiftdesk.runs import store
+from shiftdesk.runs.lines import hint
+
+# Work that is held is looked at again within this long.
+_HELD_SECONDS = 2 * MINUTE
+
+
+def suspend(backend: Backend, actor: Actor, workspace_id: str) -> Workspace:
+    workspace = workspaces.update(backend, workspace_id, suspended=True)
+    keys.refresh(backend, workspace_id)
+    audit.record(backend, workspace_id, actor, "workspace_suspend")
+    return workspace
+
+
+def resume(backend: Backend, actor: Actor, workspace_id: str) -> Workspace:
+    if (workspace := workspaces.get(backend, workspace_id)).deleting:
+        raise Conflict(f"{workspace.name!r} is partly deleted. Run `shiftdesk workspace delete` again.")
+    workspace = workspaces.update(backend, workspace_id, suspended=None)
+    keys.refresh(backend, workspace_id)
+    audit.record(backend, workspace_id, actor, "workspace_resume")
+    wake(backend, workspace_id)
+    return workspace
+
+
+def wake(backend: Backend, workspace_id: str) -> None:
+    """Spare held runs and turns their wait for the tick."""
+    for key in _soon_due(backend, store.DUE, workspace_id):
+        backend.runs_queue.send(workspace_id, hint(store.ref_of(key)))
+    for key in _soon_due(backend, sessions.DUE, workspace_id):
+        reminders.send(backend, workspace_id, key.pk.split("#")[2])
+
+
+def _soon_due(backend: Backend, kind: str, workspace_id: str) -> Iterator[Key]:
+    rows = backend.table.query(kind, index="due", high=backend.clock() + _HELD_SECONDS)
+    return (key for key in map(Key.of, rows) if key.workspace_id == workspace_id)

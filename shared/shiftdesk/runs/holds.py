@@ -1,0 +1,56 @@
+"""When a workspace's runs are held: their running steps finish, and no other starts.
+
+A budget refuses new runs, and lets those that were accepted go on. But one that repeats for ever must
+not draw for ever, so they are held too once a budget is overdrawn by a tenth of the tier's.
+"""
+
+from contextlib import suppress
+
+from shiftdesk.access import usage, workspaces
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.backend import Backend
+from shiftdesk.cache import Cache
+from shiftdesk.errors import Unavailable
+from shiftdesk.limits import MB
+from shiftdesk.runs.model import Run
+
+_FRESH_SECONDS = 1
+_UNREPORTED_BYTES = 16 * MB
+_OVERDRAFT = 0.1
+_METERS: tuple[usage.Meter, ...] = ("runner_seconds", "stored_bytes")
+
+
+def held(workspace: Workspace, run: Run, now: float) -> bool:
+    """A run that is held can still be stopped."""
+    overdrawn = any(
+        usage.used(workspace, meter, now) - usage.budget(workspace, meter)
+        >= _OVERDRAFT * getattr(workspace.tier, meter)
+        for meter in _METERS
+    )
+    return (workspace.suspended or overdrawn) and not run.stopping
+
+
+def must_drain(backend: Backend, run: Run) -> bool:
+    """Whether the live leg is to start no more steps. The worker looked as it began."""
+    now, workspace_id = backend.clock(), run.ref.workspace_id
+    if run.lease is None or now < run.lease.since + _FRESH_SECONDS:
+        return False
+    # The commit is stored, so its answer must not fail.
+    with suppress(Unavailable):
+        if backend.bucket.written.peek(workspace_id) >= _UNREPORTED_BYTES:
+            usage.add(backend, workspace_id, "stored_bytes", 0)
+        return held(recent_workspace(backend, workspace_id), run, now)
+    return False
+
+
+def recent_workspace(backend: Backend, workspace_id: str) -> Workspace:
+    recent, now = backend.service(_recent_workspaces), backend.clock()
+    known = recent.get(workspace_id)
+    # A suspension is never taken from memory, so that its end shows at once.
+    if known is None or known[0] + _FRESH_SECONDS < now or known[1].suspended:
+        known = recent.put(workspace_id, (now, workspaces.get(backend, workspace_id)))
+    return known[1]
+
+
+def _recent_workspaces(backend: Backend) -> Cache[str, tuple[float, Workspace]]:
+    return Cache(1000)
