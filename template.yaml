@@ -527,6 +527,18 @@ Resources:
         - !Ref Watch
         - Statement:
             - Effect: Allow
+              Action: [dynamodb:GetItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["workspace#*"]
+            - Effect: Allow
+              Action: [dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["streams#*"]
+            - Effect: Allow
               Action: lambda:InvokeFunction
               Resource: [
                 !GetAtt Initialize.Arn, !GetAtt Ping.Arn, !GetAtt ServerDiscover.Arn,

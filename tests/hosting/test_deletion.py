@@ -48,7 +48,7 @@ def test_after_a_delete_nothing_of_the_workspace_is_left_and_its_neighbour_is_wh
         assert doomed.send("ping").status_code == 401
 
         assert holdings(server.backend, neighbour.workspace.id).keys() >= before
-        assert neighbour.stdout(neighbour.run("fails"), "cmd_1").endswith("9000\n")
+        assert neighbour.stdout(neighbour.run("fails"), "cmd_1").endswith("\n9000")
         assert shared.id in [key["id"] for key in keys.of_workspace(server.backend, neighbour.workspace.id)]
         assert workspaces.create(server.backend, name).id != gone
 

@@ -56,7 +56,9 @@ def delete(
     if not stack:
         from shiftdesk.local import runners
 
-        runners.clear_scratch(data_directory(data), workspace.id)
+        directory = data_directory(data)
+        runners.clear_scratch(directory, workspace.id)
+        directory.remove_folders(workspace.id)
     text = f"Deleted {name}: {removed.rows:,} rows, {removed.objects:,} objects, {removed.secrets:,} secrets."
     show(Shown({"id": workspace.id, "name": name, "deleted": removed._asdict()}, text), as_json)
 

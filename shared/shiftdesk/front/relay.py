@@ -12,6 +12,7 @@ from shiftdesk.backend import Backend
 from shiftdesk.errors import Unavailable
 from shiftdesk.front import threads
 from shiftdesk.front.watcher import Watcher
+from shiftdesk.hosting.streams import RETRY_SECONDS, Place
 from shiftdesk.mcp import eras, routes, wire
 from shiftdesk.mcp.wire import RpcError
 from shiftdesk.watch import Watch
@@ -19,6 +20,7 @@ from shiftdesk.web.proxy import EVENT_STREAM, JSON, body_of
 
 KEEP_ALIVE_SECONDS = 10
 _COMMENT = b": keep-alive\n\n"
+_RETRY = f"retry: {RETRY_SECONDS * 1000}\n\n"
 
 
 class Outgoing(NamedTuple):
@@ -91,17 +93,31 @@ class Relay:
     async def _follow(self, function: str, event: Event, reply: Event) -> AsyncIterator[Event | str]:
         """Yield each later reply, and between them progress: when it changes, and to keep the line open."""
         shown, shown_at = "", time.monotonic()
-        while wait := reply.get("wait"):
-            watches = [Watch(*each) for each in wait["watches"]]
-            async for progress in self._watcher.until_changed(watches, time.monotonic() + wait["seconds"]):
-                if progress != shown or time.monotonic() - shown_at >= KEEP_ALIVE_SECONDS:
-                    shown, shown_at = progress, time.monotonic()
-                    yield progress
-            try:
-                reply = await self._invoke(function, event, wait["state"])
-            except Unavailable:
-                return  # The reply so far stands, and says that the work goes on.
-            yield reply
+        place, crowded = Place(self._backend, Watch(*reply["wait"]["watches"][0]).key.workspace_id), False
+        try:
+            while (wait := reply.get("wait")) and not crowded:
+                watches, deadline = (
+                    [Watch(*each) for each in wait["watches"]],
+                    time.monotonic() + wait["seconds"],
+                )
+                async for progress in self._watcher.until_changed(watches, deadline):
+                    if crowded := await _crowded(place):
+                        break
+                    if progress != shown or time.monotonic() - shown_at >= KEEP_ALIVE_SECONDS:
+                        shown, shown_at = progress, time.monotonic()
+                        yield progress
+                # Work that signals often is never waited for above, and holds the front all the same.
+                crowded = crowded or await _crowded(place)
+                try:
+                    reply = await self._invoke(function, event, wait["state"] | {"crowded": crowded})
+                except Unavailable:
+                    return  # The reply so far stands, and says that the work goes on.
+                yield reply
+            if crowded and reply["headers"].get("Content-Type") == EVENT_STREAM:
+                yield {"statusCode": 200, "headers": reply["headers"], "body": _RETRY}
+        finally:
+            if place.taken:
+                await threads.run(place.leave)
 
     async def _batch(self, event: Event, messages: list[Any], headers: dict[str, str]) -> Outgoing:
         """Each message is admitted by itself. None waits, so that the batch's time is bounded."""
@@ -118,6 +134,10 @@ class Relay:
         if not answers:
             return Outgoing(202, headers, b"")
         return Outgoing(200, headers | {"Content-Type": JSON}, b"[%b]" % answers)
+
+
+async def _crowded(place: Place) -> bool:
+    return place.due and not await threads.run(place.keep)
 
 
 def _function_for(message: object) -> str:

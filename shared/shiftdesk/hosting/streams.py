@@ -11,6 +11,8 @@ from shiftdesk.errors import NotFound, Unavailable
 
 FREE_SECONDS = 1
 """A wait takes no place until it has lasted this long."""
+RETRY_SECONDS = 10
+CROWDED = "This workspace has its limit of open streams and waits."
 _LEASE_SECONDS = 45
 _RENEW_SECONDS = 20
 

@@ -5,6 +5,7 @@ Locks are `flock`s, which the kernel drops with their holder, so no crash leaves
 
 import fcntl
 import secrets
+import shutil
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import IO, Any
@@ -73,6 +74,11 @@ class DataDir:
     def remember(self, **changes: Any) -> None:
         with self.lock("installation"):
             self._write(replace(self.installation(), **changes))
+
+    def remove_folders(self, workspace_id: str) -> None:
+        """The store leaves a deleted workspace's directories, empty, under its account, bucket and kinds."""
+        for folder in self.objects.glob(f"*/*/*/{workspace_id}"):
+            shutil.rmtree(folder)
 
     def lock(self, name: str, mode: int = fcntl.LOCK_EX) -> IO[bytes]:
         """Wait for a lock. It is held until every copy of the returned file is closed."""

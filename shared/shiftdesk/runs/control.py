@@ -130,10 +130,12 @@ class _Leg:
             if apply:
                 apply(draft, lease)
 
+        ref = tokens.address(self._token)
         try:
-            return effects.change(self._backend, tokens.address(self._token), fenced)
+            return effects.change(self._backend, ref, fenced)
         except NotFound:
-            if authorized:
+            # The leg may have been authorized by a copy in memory of a run that is deleted since.
+            if authorized and self._store.read(ref):
                 raise
             raise tokens.fenced() from None
 

@@ -5,6 +5,7 @@ client can forge it. Such a reply may carry:
 
 - `wait`: rows to watch. When one changes, or time is up, the front invokes the function again with
   `front.resume`. For a JSON reply the last body stands; the bodies of an event stream all go out.
+  When the workspace has too many waits, `resume` has `crowded` set, and that reply is the last.
 - `split`: the body is a batch that was found in order; the front sends each message on by itself.
 - `deflated`: the body is compressed, to fit Lambda's reply limit.
 """

@@ -2,6 +2,7 @@
 
 from shiftdesk.clock import MINUTE
 from shiftdesk.errors import InvalidInput
+from shiftdesk.hosting.streams import CROWDED, RETRY_SECONDS
 from shiftdesk.mcp import rpc, subscriptions, tasks, wire
 from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.subscriptions import Subscription
@@ -31,7 +32,12 @@ def answer(call: Call) -> None:
 
     news = subscriptions.news(call.backend, live)
     messages += [_notification(call, uri, meta) for uri in news.updated]
-    if news.live and now < ends_at:
+    if news.live and resumed and resumed.get("crowded"):
+        advice = f"{CROWDED} Listen again in {RETRY_SECONDS}s."
+        messages.append(
+            wire.RpcError(wire.REFUSED, advice, data={"retryAfter": RETRY_SECONDS}).reply(call.id)
+        )
+    elif news.live and now < ends_at:
         state = {"live": [list(each) for each in news.live], "ends_at": ends_at}
         call.response.wait = Wait(news.watches, min(ends_at - now, MINUTE), state)
     else:

@@ -3,6 +3,7 @@
 from shiftdesk import uris
 from shiftdesk.access import scopes
 from shiftdesk.errors import InvalidInput, NotFound, Unavailable
+from shiftdesk.hosting.streams import CROWDED
 from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.tools import results
 from shiftdesk.mcp.tools.arguments import check_fields
@@ -140,6 +141,8 @@ def _waited(call: Call, waiting: Json, run: Run | None = None) -> Json:
         outcome = f"The run finished with status {run.status}."
     elif run.settled:
         outcome = "The run is waiting for manual action; ask a person to decide its waiting step."
+    elif waiting.get("crowded"):
+        outcome = f"The run goes on, and was not waited for. {CROWDED} Read it later."
     else:
         outcome = f"The run did not reach a terminal state within {waiting['seconds']:g}s; it goes on."
         if (left := waiting["until"] - backend.clock()) > 0:
