@@ -548,7 +548,7 @@ Resources:
                 !GetAtt SubscriptionsListen.Arn, !GetAtt PromptsList.Arn, !GetAtt PromptsGet.Arn,
                 !GetAtt CompletionComplete.Arn, !GetAtt SessionStream.Arn, !GetAtt SessionDelete.Arn,
                 !GetAtt TasksGet.Arn, !GetAtt TasksUpdate.Arn, !GetAtt TasksCancel.Arn, !GetAtt Other.Arn,
-                !GetAtt Rest.Arn, !GetAtt A2aRpc.Arn
+                !GetAtt Rest.Arn, !GetAtt A2ARpc.Arn
               ]
 
   FrontPermission:
@@ -787,11 +787,11 @@ Resources:
                   dynamodb:LeadingKeys: ["delivery#*"]
             # The triggers' signing secrets, and none of the workspaces' own.
             - Effect: Allow
-              Action: ssm:GetParameters
+              Action: ssm:GetParameter
               Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/triggers/*
 
   # A module named a2a would hide the SDK.
-  A2aRpc:
+  A2ARpc:
     Type: AWS::Serverless::Function
     Properties:
       FunctionName: !Sub ${AWS::StackName}-a2a-rpc

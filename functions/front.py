@@ -21,7 +21,8 @@ def _buffered(backend: Backend, event: Event) -> Event:
 
 
 def _adapter(backend: Backend) -> Mangum:
-    return Mangum(create_app(backend), lifespan="off")
+    # Mangum would put problem+json in base64.
+    return Mangum(create_app(backend), lifespan="off", text_mime_types=["text/", "json"])
 
 
 handler = entry_point(_buffered)

@@ -19,7 +19,7 @@ S3_ACTIONS = {"head_object": "GetObject", "copy_object": "PutObject"}
 
 
 def camel(operation):
-    return "".join(word.capitalize() for word in operation.split("_"))
+    return operation.title().replace("_", "")
 
 
 def kind(key, separator):
@@ -64,8 +64,7 @@ def needs(service, operation, request):
     elif service == "sqs":
         yield f"sqs:{camel(operation)}", f"${{{request['QueueUrl'].rpartition('/')[2]}.Arn}}", ""
     else:
-        folder = kind((request.get("Names") or ["//"])[0].split("/", 2)[2], "/")
-        folder = folder if folder.removesuffix("/").isalpha() else ""
+        folder = "triggers/" if "/triggers/" in request.get("Name", "") else ""
         parameters = "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/"
         yield f"{service}:{camel(operation)}", parameters + folder, ""
 

@@ -120,10 +120,11 @@ def delete(backend: Backend, workspace_id: str, actor: Actor, trigger_id: str) -
 
 
 def signing_secret(backend: Backend, trigger: Trigger) -> str:
-    reply = _ssm(backend, "get_parameters", Names=[_parameter(backend, trigger)], WithDecryption=True)
-    if not reply["Parameters"]:
-        raise missing()
-    return str(reply["Parameters"][0]["Value"])
+    try:
+        reply = _ssm(backend, "get_parameter", Name=_parameter(backend, trigger), WithDecryption=True)
+    except Refused:
+        raise missing() from None
+    return str(reply["Parameter"]["Value"])
 
 
 def digest_of(text: str) -> str:
