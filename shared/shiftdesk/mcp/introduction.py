@@ -1,5 +1,6 @@
 """What the server says of itself."""
 
+from shiftdesk.mcp import app
 from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.wire import Json
 
@@ -16,6 +17,7 @@ Shiftdesk keeps this workspace's YAML workflows (Dagu's language), their runs an
 def introduction(call: Call) -> Json:
     resources = {"subscribe": True} if call.backend.settings.streaming else {}
     capabilities: Json = {"tools": {}, "prompts": {}, "completions": {}, "resources": resources}
+    capabilities["extensions"] = {app.EXTENSION: {"mimeTypes": [app.MIME_TYPE]}}
     if call.modern:
-        capabilities.setdefault("extensions", {})[TASKS] = {}
+        capabilities["extensions"][TASKS] = {}
     return {"capabilities": capabilities, "instructions": INSTRUCTIONS}

@@ -73,9 +73,7 @@ def run(view: View) -> Json:
             rootRun=run.parent and {"name": root.name, "dagRunId": root.id, "uri": root.uri},
             parentRun=run.parent and {"dagRunId": run.parent.child or root.id, "name": run.parent.name},
             handlers={step.name: _step(view, HANDLERS + step.name, step) for step in plan.handlers.values()},
-            error=run.error,
-            autoRetryAt=run.ended and when(run.wake_at or 0),
-            outputs=_outputs(view),
+            **_outcome(view),
         )
     )
 
@@ -105,7 +103,7 @@ def details(view: View, workspace: str) -> Json:
             attemptId=run.attempt_id,
             parentDAGRunName=run.parent and run.parent.name,
             parentDAGRunId=run.parent and (run.parent.child or run.ref.id),
-            error=run.error,
+            **_outcome(view),
         ),
     }
 
@@ -148,14 +146,28 @@ def _fitting(key: str, steps: Iterable[Json]) -> Json:
     return {key: shown}
 
 
+def _outcome(view: View) -> Json:
+    run = view.run
+    return present(error=run.error, autoRetryAt=run.ended and when(run.wake_at or 0), outputs=_outputs(view))
+
+
 def _step(view: View, path: str, step: Step) -> Json:
     state, stem = view.state.step(path), uris.step(view.run.ref.uri, step.name)
-    shown = {"name": step.name, **progress(state), "logUri": f"{stem}/logs"} | present(
-        id=step.id,
-        retryCount=state.retries,
-        foreachUri=step.foreach and f"{stem}/foreach",
+    return {
+        "name": step.name,
+        **progress(state),
+        "logUri": f"{stem}/logs",
+        **present(id=step.id, retryCount=state.retries, depends=list(step.depends)),
+        **_particulars(view, path, step),
+    }
+
+
+def _particulars(view: View, path: str, step: Step) -> Json:
+    """What only some kinds of step have."""
+    state = view.state.step(path)
+    shown = present(
+        foreachUri=step.foreach and f"{uris.step(view.run.ref.uri, step.name)}/foreach",
         subRuns=_sub_runs(view, path, step),
-        depends=list(step.depends),
     )
     if state.exit_code is not None:
         shown["exitCode"] = state.exit_code
@@ -178,7 +190,7 @@ def _node(view: View, path: str, step: Step) -> Json:
         "stderr": f"{logs}?stream=stderr",
         "retryCount": state.retries,
         "doneCount": state.executions,
-        **present(subRuns=_sub_runs(view, path, step)),
+        **_particulars(view, path, step),
     }
 
 

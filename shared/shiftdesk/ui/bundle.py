@@ -6,10 +6,20 @@ declaration. Style sheets may `@import "./file.css";`.
 
 import re
 from pathlib import Path
+from string import Template
+
+ROOT = Path(__file__).parent
 
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async function|function|class|const) (\w+))", re.MULTILINE)
 _STYLE_IMPORT = re.compile(r'^@import "([^"]+)";$', re.MULTILINE)
+
+
+def page(folder: Path) -> str:
+    """The folder's `page.html`, with its `page.css` and `main.js` inline."""
+    return Template((folder / "page.html").read_text("utf-8")).substitute(
+        styles=styles(folder / "page.css"), script=script(folder / "main.js")
+    )
 
 
 def script(entry: Path) -> str:

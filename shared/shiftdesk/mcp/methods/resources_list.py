@@ -1,6 +1,6 @@
-"""`resources/list`: the reference texts and the collections. Their members are templates."""
+"""`resources/list`: the App, the reference texts and the collections. Their members are templates."""
 
-from shiftdesk.mcp import rpc
+from shiftdesk.mcp import app, rpc
 from shiftdesk.mcp.addresses import MARKDOWN, SCHEME, SHAPES
 from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.tools.dagu_fields import TOPICS
@@ -22,7 +22,7 @@ _COLLECTIONS = [
 
 def answer(call: Call) -> Json:
     rpc.single_page(call)
-    return {"resources": [*_TOPICS, *_COLLECTIONS]}
+    return {"resources": [app.LISTING, *_TOPICS, *_COLLECTIONS]}
 
 
 handle = rpc.method("resources/list", answer, ttl_ms=rpc.LIST_TTL_MS)

@@ -4,7 +4,7 @@ import orjson
 
 from shiftdesk import uris
 from shiftdesk.errors import InvalidInput, NotFound
-from shiftdesk.mcp import addresses, readers, rpc, wire
+from shiftdesk.mcp import addresses, app, readers, rpc, wire
 from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.wire import Json, RpcError
 
@@ -23,6 +23,8 @@ def answer(call: Call) -> Json:
 
 
 def _content(call: Call, uri: str) -> Json:
+    if app.is_address(uri):
+        return app.content()
     if uri.startswith(uris.SESSIONS):
         from shiftdesk.employee import report, sessions
 

@@ -1,6 +1,7 @@
 """Dagu's three tools."""
 
 from shiftdesk.access import scopes
+from shiftdesk.mcp import app
 from shiftdesk.mcp.tools.dagu_fields import ACTIONS, CHANGES, MODES, TARGETS, Fields
 from shiftdesk.mcp.tools.tool import Argument, Tool
 
@@ -54,6 +55,7 @@ READ = Tool(
         "version": Argument("An old version to read whole, from the history's list."),
     },
     hints={"readOnlyHint": True},
+    meta=app.TOOL_META,
 )
 
 CHANGE = Tool(
@@ -125,5 +127,6 @@ EXECUTE = Tool(
     },
     required=("action", "name"),
     hints={"destructiveHint": True},
+    meta=app.TOOL_META,
     free=lambda arguments: arguments.get("action") == "stop",
 )

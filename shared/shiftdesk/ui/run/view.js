@@ -1,4 +1,8 @@
 import { el, fill } from "../dom.js";
+import { listPage } from "./list.js";
+import { runPage } from "./page.js";
+import { Poller } from "./poller.js";
+import { tickClocks } from "./times.js";
 
 /**
  * Shows runs in `container`. Returns `{ show(place, data), destroy() }`.
@@ -11,11 +15,42 @@ import { el, fill } from "../dom.js";
  * `source.act(input)` does what `dagu_execute` does with that input: retry, stop, approve, reject, push_back.
  * Both reject with an Error whose message is for the reader, and which has `retryAfter`, in seconds,
  * after a 429. Leave either out, and the controls that need it are not shown.
+ * Where reads cost something, `source.allowance` is how many may be made unasked.
  *
  * `onNavigate(place)` hears of each move that the reader makes to another run or to the list.
  */
 export function mountRunView(container, source, { onNavigate } = {}) {
   const root = el("div", { class: "run-view" });
+  const poller = new Poller(root, source);
+  const clocks = setInterval(() => tickClocks(root), 1000);
+  let list = { query: {} };
+
+  const context = {
+    read: source.read && ((...request) => poller.read(...request)),
+    act: source.act && ((input) => source.act(JSON.parse(JSON.stringify(input)))),
+    refresh: () => poller.refresh(),
+    go(place) {
+      show(place);
+      root.querySelector("h2").focus({ preventScroll: true });
+      onNavigate?.(place);
+    },
+    goToList: () => context.go(list),
+  };
+
+  function show(place, data) {
+    if (place.query) list = place;
+    const page = (place.query ? listPage : runPage)(context, place);
+    fill(root, page.node);
+    if (data) page.draw(data);
+    if (source.read) poller.watch(page);
+  }
+
+  function destroy() {
+    poller.stop();
+    clearInterval(clocks);
+    root.remove();
+  }
+
   fill(container, root);
-  return { show: (place) => fill(root, JSON.stringify(place)), destroy: () => root.remove() };
+  return { show, destroy };
 }

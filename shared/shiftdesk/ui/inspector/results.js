@@ -1,0 +1,87 @@
+// What to show for a tool's result.
+import { el } from "../dom.js";
+import { count } from "../format.js";
+import { icon } from "../icons.js";
+import { byline } from "../run/controls.js";
+import { logLine } from "../run/pane.js";
+import { picker, timeTaken } from "../run/picker.js";
+import { placeOf } from "../run/places.js";
+import { textOf } from "./source.js";
+
+const LONGEST_TEXT = 50_000;
+
+/**
+ * `{ place, data }` for the run view, or else `{ node }`. `input` is the call's arguments. `open(place)`
+ * goes to a run, if runs can be read.
+ */
+export function present(result, input, open) {
+  const body = result.structuredContent ?? {};
+  const { target, data } = body;
+  if (result.isError) return { node: el("p", { class: "notice bad", role: "alert" }, textOf(result)) };
+  if (target === "runs") return { place: { query: queryOf(body.uri?.split("?")[1] ?? input.query) }, data };
+  if (target === "run") return { place: placeOf(data.uri), data };
+  if (target === "run_logs") return { node: schedulerExcerpt(body, open) };
+  if (target === "step_log") return { node: stepExcerpt(body, open) };
+  if (body.runUri && (body.run || open)) return { place: placeOf(body.runUri), data: body.run };
+  return { node: plain(result, body, input) };
+}
+
+function queryOf(text) {
+  const options = new URLSearchParams(text ?? "");
+  const status = options.has("status") && { status: options.getAll("status").map(Number) };
+  return { ...Object.fromEntries(options), ...status };
+}
+
+/** A log is shown as the model read it, since that is what the chat goes on to discuss. */
+function stepExcerpt({ uri, stepName, bodyStepName, item, data }, open) {
+  const place = { ...placeOf(uri), stepName };
+  const streams = ["stdout", "stderr"].filter((name) => data[`${name}Content`]);
+  const counted = uri.includes("stream=stderr") ? "stderr" : "stdout";
+  const logs = streams.map((name) => excerpt(name, data[`${name}Content`], name === counted && data));
+  const title = bodyStepName ? `${stepName} › item ${item} › ${bodyStepName}` : stepName;
+  return framed(title, place, open, logs.length ? logs : el("p", { class: "sheet empty" }, "No output."));
+}
+
+function schedulerExcerpt({ uri, data: { schedulerLog, stepLogs } }, open) {
+  const place = placeOf(uri);
+  const onPick = ({ stepName }) => open?.({ ...place, stepName });
+  const content = (step) => [el("span", { class: "grow" }), timeTaken(step)];
+  const rows = picker({ kind: "pick-row", key: (step) => step.stepName, opens: true, onPick, content });
+  return framed("Scheduler log", place, open, [
+    excerpt("What the scheduler did", schedulerLog.content, schedulerLog),
+    el("div", { class: "sheet rows", role: "group", "aria-label": "Steps" }, rows.draw(stepLogs)),
+  ]);
+}
+
+function framed(title, place, open, content) {
+  const attributes = { type: "button", class: "button", onclick: () => open(place) };
+  const link = open && el("button", attributes, "Open the run", icon("forward"));
+  const facts = byline(place.name, el("span", { class: "mono" }, place.subRunId ?? place.dagRunId));
+  const heading = el("div", { class: "run-head grow" }, el("h2", {}, title), facts);
+  return el("div", { class: "stack" }, el("header", { class: "row" }, heading, link), content);
+}
+
+function excerpt(label, text, counts) {
+  const part = counts && counts.lineCount < counts.totalLines ? `${counts.lineCount.toLocaleString()} of ` : "";
+  const size = el("span", { class: "muted log-size" }, counts && part + count(counts.totalLines, "line"));
+  const lines = el("div", { class: "log-lines" }, text.split("\n").map((line) => logLine(line)));
+  return el(
+    "div",
+    { class: "sheet log" },
+    el("div", { class: "row log-bar" }, el("span", { class: "log-title" }, label), size),
+    el("div", { class: "log-text", role: "group", "aria-label": label, tabindex: 0 }, lines),
+  );
+}
+
+function plain(result, { target, data }, input) {
+  const [sentence, ...rest] = textOf(result).split("\n\n");
+  const source = [data?.content, data?.spec, data?.text].find((value) => typeof value === "string");
+  const text = source ?? rest.join("\n\n");
+  const shown = text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}\n…` : text;
+  return el(
+    "div",
+    { class: "stack plain" },
+    byline(sentence, target, input.path ?? input.name ?? input.search ?? input.uri),
+    el("pre", { tabindex: 0 }, shown),
+  );
+}

@@ -1,0 +1,84 @@
+// The run view's source, on the server that the host is connected to.
+
+// A read through `tools/call` spends quota, so a view left open stops making them.
+const METERED_READS = 20;
+const RATE_WINDOW_SECONDS = 60;
+const HANDLERS = ["onInit", "onSuccess", "onFailure", "onAbort", "onExit", "onWait"];
+
+export function sourceOf(host, { serverResources, serverTools, updateModelContext }) {
+  const done = [];
+  const ask = (method, params) => host.request(method, params).catch((error) => Promise.reject(explained(error)));
+
+  async function callTool(name, input) {
+    const result = await ask("tools/call", { name, arguments: input });
+    if (result.isError) throw new Error(textOf(result));
+    return result.structuredContent;
+  }
+
+  async function readResource(...request) {
+    const { contents } = await ask("resources/read", { uri: uriOf(...request) });
+    const data = JSON.parse(contents[0].text);
+    return data.dagRunDetails ? asRun(data.dagRunDetails) : data;
+  }
+
+  async function readByTool(...request) {
+    return (await callTool("dagu_read", { uri: uriOf(...request) })).data;
+  }
+
+  async function act(input) {
+    await callTool("dagu_execute", input);
+    if (!updateModelContext) return;
+    // The model does not see the view's calls. Each update replaces the one before.
+    const { action, name, dagRunId, stepName } = input;
+    done.push(JSON.stringify({ action, name, dagRunId, stepName }));
+    const text = `The user did this in the run inspector:\n${done.join("\n")}`;
+    host.request("ui/update-model-context", { content: [{ type: "text", text }] }).catch(console.warn);
+  }
+
+  const reading = serverResources ? { read: readResource } : serverTools && { read: readByTool, allowance: METERED_READS };
+  return { ...reading, act: serverTools && act };
+}
+
+export function textOf(result) {
+  return (result.content ?? []).filter((block) => block.type === "text").map((block) => block.text).join("\n");
+}
+
+function uriOf(target, { name, dagRunId, subRunId, stepName, item, bodyStepName }, query) {
+  const run = [name, dagRunId, ...(subRunId ? ["sub", subRunId] : [])];
+  const step = [...run, "steps", stepName];
+  const segments = {
+    runs: [],
+    run,
+    run_logs: [...run, "logs"],
+    step_log: item ? [...step, "foreach", item, "steps", bodyStepName, "logs"] : [...step, "logs"],
+    foreach_items: [...step, "foreach"],
+    foreach_item: [...step, "foreach", item],
+  }[target];
+  const options = Object.entries(query).flatMap(([key, value]) => [value].flat().map((each) => [key, each]));
+  const path = ["dagu://runs", ...segments.map(encodeURIComponent)].join("/");
+  return options.length ? `${path}?${new URLSearchParams(options)}` : path;
+}
+
+/** As a resource, a run has another shape than as a tool's result. */
+function asRun({ nodes, parentDAGRunId, parentDAGRunName, rootDAGRunId, ...details }) {
+  const asStep = ({ step, ...node }) => ({ ...node, ...step });
+  const handlers = HANDLERS.filter((name) => details[name]).map((name) => [name, asStep(details[name])]);
+  return {
+    ...details,
+    steps: nodes.map(asStep),
+    handlers: Object.fromEntries(handlers),
+    rootRun: parentDAGRunId && { dagRunId: rootDAGRunId },
+    parentRun: parentDAGRunId && { dagRunId: parentDAGRunId, name: parentDAGRunName },
+  };
+}
+
+/** Hosts pass a refusal on in their own ways: as the server's JSON-RPC error, or as text around its body. */
+function explained({ code, message, data }) {
+  const seconds = data?.retryAfter ?? /"retryAfter":\s*(\d+)/.exec(message)?.[1];
+  if (seconds || code === 429 || /\b(HTTP|status)\W{0,3}429\b|too many requests/i.test(message)) {
+    const text = "This key has made too many requests. The view resumes by itself within a minute.";
+    return Object.assign(new Error(text), { retryAfter: Number(seconds ?? RATE_WINDOW_SECONDS) });
+  }
+  if (message.includes("quota_exceeded")) return new Error("The workspace has used up its quota of tool calls.");
+  return new Error(data?.hint ?? message);
+}

@@ -1,0 +1,38 @@
+// A log line as a terminal would leave it: basic colours and bold are kept, other control codes dropped.
+import { el } from "../dom.js";
+
+const CONTROL = /\x1b\[([0-?]*)[ -/]*([@-~])|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]?|[\0-\x08\x0b-\x1f\x7f]/g;
+const COLOURS = ["idle", "bad", "good", "warn", "busy", "magenta", "cyan", ""];
+const LONGEST_LINE = 10_000;
+
+export function terminalLine(line) {
+  // A progress bar redraws itself after each carriage return.
+  const whole = line.split("\r").findLast(Boolean) ?? "";
+  const text = whole.slice(0, LONGEST_LINE);
+  const parts = [];
+  const look = { colour: "", bold: false };
+  let from = 0;
+  const write = (end) => {
+    const classes = [look.colour, look.bold && "bold"].filter(Boolean).join(" ");
+    if (end > from) parts.push(classes ? el("span", { class: classes }, text.slice(from, end)) : text.slice(from, end));
+  };
+  for (const match of text.matchAll(CONTROL)) {
+    write(match.index);
+    from = match.index + match[0].length;
+    if (match[2] === "m") restyle(look, match[1].split(";").map(Number));
+  }
+  write(text.length);
+  const cut = whole.length - text.length;
+  return [parts, cut > 0 && el("span", { class: "idle" }, ` … ${cut.toLocaleString()} more characters`)];
+}
+
+function restyle(look, codes) {
+  while (codes.length) {
+    const code = codes.shift();
+    if (code === 0) Object.assign(look, { colour: "", bold: false });
+    else if (code === 1 || code === 22) look.bold = code === 1;
+    else if ((code >= 30 && code <= 39) || (code >= 90 && code <= 97)) look.colour = COLOURS[code % 10] ?? "";
+    // An exact colour may be unreadable in this theme, so its arguments are skipped.
+    if (code === 38 || code === 48) codes.splice(0, codes[0] === 5 ? 2 : 4);
+  }
+}

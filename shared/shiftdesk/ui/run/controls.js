@@ -1,0 +1,80 @@
+// Small pieces that the run view's parts share.
+import { el, fill, update } from "../dom.js";
+import { icon } from "../icons.js";
+
+/** Shows why the last piece of work failed, until one succeeds. */
+export function problem() {
+  const node = el("p", { class: "notice bad", role: "alert", hidden: true });
+  return {
+    node,
+    /** Resolves to whether `work` succeeded. */
+    async attempt(work) {
+      try {
+        await work();
+        node.hidden = true;
+      } catch (error) {
+        // Written again, the same message would be read out again.
+        if (node.textContent !== error.message) node.textContent = error.message;
+        update(node, { class: `notice ${error.retryAfter ? "warn" : "bad"}`, hidden: false });
+      }
+      return node.hidden;
+    },
+  };
+}
+
+/** Wraps a read so that an answer overtaken by a later one resolves to undefined. */
+export function newest(read) {
+  let turn = 0;
+  return async (...request) => {
+    const mine = ++turn;
+    const data = await read(...request);
+    return mine === turn ? data : undefined;
+  };
+}
+
+/** A button that ignores clicks while `work` goes on. It is not disabled, which would drop the focus. */
+export function button(attributes, work, ...label) {
+  const node = el("button", { type: "button", class: "button", ...attributes }, label);
+  node.onclick = async () => {
+    if (node.ariaDisabled) return;
+    node.ariaDisabled = true;
+    try {
+      await work();
+    } finally {
+      node.ariaDisabled = null;
+    }
+  };
+  return node;
+}
+
+export function refreshButton(context) {
+  const attributes = { class: "button quiet", "aria-label": "Refresh", title: "Refresh" };
+  return context.read && button(attributes, context.refresh, icon("refresh"));
+}
+
+export function pausedNotice() {
+  const text = "Updates are paused, because here each one counts against the quota. Refresh to resume.";
+  return el("p", { class: "notice idle", hidden: true }, text);
+}
+
+/** A choice of one. `labels` is by value. */
+export function segments(name, labels, onChoose) {
+  const buttons = Object.fromEntries(
+    Object.entries(labels).map(([value, label]) => [
+      value,
+      el("button", { type: "button", onclick: () => onChoose(value) }, label),
+    ]),
+  );
+  return {
+    node: el("div", { class: "segments", role: "group", "aria-label": name }, Object.values(buttons)),
+    buttons,
+    mark(chosen) {
+      for (const [value, node] of Object.entries(buttons)) node.ariaPressed = value === chosen;
+    },
+  };
+}
+
+/** Muted facts on one line. */
+export function byline(...facts) {
+  return fill(el("p", { class: "byline" }), facts.filter(Boolean).map((fact) => el("span", {}, fact)));
+}

@@ -1,0 +1,154 @@
+// Where a graph's steps, frames and lines go. It touches no DOM.
+//
+// A graph that fits runs left to right, a step to a block. Any other runs downwards, with its chains and
+// fans wrapped inside frames, so that text keeps its size and the reader scrolls one way.
+import { childrenOf, layersOf, packed, stepBlocks } from "./blocks.js";
+
+const STEP_HEIGHT = 32;
+const NARROWEST_STEP = 104;
+const TALLEST_COLUMN = 5;
+const ARROW = 18;
+const GAP = 8;
+const PADDING = 10;
+const CAPTION = 26;
+const SIDEWAYS = { along: "x", across: "y", length: "width", breadth: "height", gap: 32 };
+const DOWNWARDS = { along: "y", across: "x", length: "height", breadth: "width", gap: 24 };
+
+/**
+ * `{ width, height, steps, frames, edges, arrows }`. `steps` are boxes by name, in reading order; an edge
+ * is `{ path, names }`, with the steps that it joins; an arrow is a path inside a frame.
+ */
+export function layOut(steps, room, wantedWidth) {
+  const blocks = stepBlocks(steps);
+  const columns = layersOf(blocks);
+  const share = Math.floor((room + SIDEWAYS.gap) / columns.length) - SIDEWAYS.gap;
+  if (share >= Math.min(wantedWidth, NARROWEST_STEP) && columns.every((each) => each.length <= TALLEST_COLUMN)) {
+    return arrange(columns, SIDEWAYS, Math.min(wantedWidth, share), room);
+  }
+  const rows = layersOf(packed(blocks));
+  const half = Math.floor((room - 2 * PADDING - ARROW) / 2);
+  return arrange(rows, DOWNWARDS, Math.max(Math.min(wantedWidth, half), Math.min(wantedWidth, NARROWEST_STEP)), room);
+}
+
+function arrange(layers, axis, stepWidth, room) {
+  const rows = slotsOf(layers, stepWidth, room);
+  const breadthOf = (row) => sum(row.map((slot) => slot[axis.breadth] + GAP)) - GAP;
+  const breadth = Math.max(...rows.map(breadthOf));
+  let along = 0;
+  for (const row of rows) {
+    const middle = (slot) => slot[axis.across] + slot[axis.breadth] / 2;
+    const pull = (slot) => sum([...slot.sources.keys()].map(middle)) / (slot.sources.size || 1);
+    row.sort((a, b) => pull(a) - pull(b));
+    const end = along + Math.max(...row.map((slot) => slot[axis.length]));
+    let across = (breadth - breadthOf(row)) / 2;
+    for (const slot of row) {
+      Object.assign(slot, { [axis.along]: along, [axis.across]: across, end });
+      across += slot[axis.breadth] + GAP;
+    }
+    along = end + axis.gap;
+  }
+  const slots = rows.flat();
+  return {
+    [axis.length]: along - axis.gap,
+    [axis.breadth]: breadth,
+    steps: new Map(slots.flatMap((slot) => slot.cells.map((cell) => [cell.name, boxOf(cell, slot, stepWidth)]))),
+    frames: slots.filter((slot) => slot.caption),
+    edges: slots.flatMap((to) => [...to.sources].map(([from, names]) => ({ path: curve(from, to, axis), names }))),
+    arrows: slots.flatMap((slot) => slot.cells.filter((cell) => cell.follows).map((cell) => arrow(cell, slot))),
+  };
+}
+
+/**
+ * A slot for each block, and a thin one wherever a line crosses a layer, so that none runs under a step.
+ * A slot's `sources` are the slots with a line to it, each with the steps which that line joins.
+ */
+function slotsOf(layers, stepWidth, room) {
+  const children = childrenOf(layers.flat());
+  const slots = new Map();
+  const rows = layers.map((layer, depth) => {
+    const framed = layer.filter(isFramed).length;
+    const share = (room - (layer.length - framed) * (stepWidth + GAP) - 2 * GAP) / framed - GAP;
+    return layer.map((block) => {
+      const shape = isFramed(block) ? frame(block.chains, stepWidth, share) : single(block.chains[0][0], stepWidth);
+      return slots.set(block, { ...shape, depth, sources: new Map(), lanesIn: [], lanesOut: [] }).get(block);
+    });
+  });
+
+  function link(from, to, names) {
+    const joined = to.sources.get(from) ?? new Set();
+    for (const name of names) joined.add(name);
+    to.sources.set(from, joined);
+    return to;
+  }
+
+  for (const [block, target] of slots) {
+    for (const parent of block.parents) {
+      let from = slots.get(parent);
+      const names = [...parent.chains.map((chain) => chain.at(-1)), ...block.chains.map((chain) => chain[0])];
+      // Lines share a lane with the others of their busier end.
+      const lanes = children.get(parent).length > block.parents.length ? from.lanesOut : target.lanesIn;
+      for (let depth = from.depth + 1; depth < target.depth; depth++) {
+        if (!lanes[depth]) rows[depth].push((lanes[depth] = { width: 0, height: 0, cells: [], sources: new Map() }));
+        from = link(from, lanes[depth], names);
+      }
+      link(from, target, names);
+    }
+  }
+  return rows;
+}
+
+function sum(numbers) {
+  return numbers.reduce((total, number) => total + number, 0);
+}
+
+function isFramed(block) {
+  return block.chains.length > 1 || block.chains[0].length > 1;
+}
+
+function single(name, width) {
+  return { width, height: STEP_HEIGHT, cells: [{ name, x: 0, y: 0 }] };
+}
+
+/** Fills rows with chains. One that does not fit on a row starts a new one, and wraps. */
+function frame(chains, stepWidth, room) {
+  const ordered = chains.some((chain) => chain.length > 1);
+  const pitch = stepWidth + (ordered ? ARROW : GAP);
+  // A wrapped chain needs room for the arrow that leads into each row.
+  const left = PADDING + (ordered ? ARROW - GAP : 0);
+  const columns = Math.max(1, Math.floor((room - left - PADDING + pitch - stepWidth) / pitch));
+  const cells = [];
+  let next = 0;
+  for (const chain of chains) {
+    if ((next % columns) + chain.length > columns) next = Math.ceil(next / columns) * columns;
+    for (const [position, name] of chain.entries()) {
+      const [x, y] = [left + (next % columns) * pitch, CAPTION + Math.floor(next / columns) * (STEP_HEIGHT + GAP)];
+      cells.push({ name, x, y, follows: position > 0 });
+      next += 1;
+    }
+  }
+  const parallel = `${chains.length} ${ordered ? "branches" : "side by side"}`;
+  return {
+    cells,
+    caption: chains.length > 1 ? parallel : `${cells.length} in order`,
+    width: Math.max(...cells.map((cell) => cell.x)) + stepWidth + left,
+    height: cells.at(-1).y + STEP_HEIGHT + PADDING,
+  };
+}
+
+function boxOf(cell, slot, width) {
+  return { x: slot.x + cell.x, y: slot.y + cell.y, width, height: STEP_HEIGHT };
+}
+
+function arrow(cell, slot) {
+  return `M${slot.x + cell.x - ARROW + 3} ${slot.y + cell.y + STEP_HEIGHT / 2}h${ARROW - 6}m-4 -3.5l4 3.5l-4 3.5`;
+}
+
+function curve(from, to, axis) {
+  const point = (along, across) => (axis === SIDEWAYS ? `${along} ${across}` : `${across} ${along}`);
+  const [a, b] = [from, to].map((slot) => slot[axis.across] + slot[axis.breadth] / 2);
+  const [start, end] = [from[axis.along] + from[axis.length], to[axis.along]];
+  const bend = from.end + axis.gap / 2;
+  const line = `M${point(start, a)}L${point(from.end, a)}C${point(bend, a)} ${point(bend - 4, b)} ${point(end - 4, b)}`;
+  const head = to.cells.length ? `M${point(end - 4, b - 3.5)}L${point(end - 0.5, b)}L${point(end - 4, b + 3.5)}` : "";
+  return `${line}L${point(end, b)}${head}`;
+}

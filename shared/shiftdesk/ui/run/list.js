@@ -1,0 +1,97 @@
+// The runs, newest first.
+import { el, fill } from "../dom.js";
+import { moment } from "../format.js";
+import { isLive, statusText } from "../status.js";
+import { button, byline, newest, pausedNotice, problem, refreshButton } from "./controls.js";
+import { picker, timeTaken } from "./picker.js";
+
+const PAGE = 25;
+const STATUSES = { running: 1, waiting: 7, queued: 5, failed: 2, succeeded: 4, aborted: 3, rejected: 8 };
+
+export function listPage(context, place) {
+  let first = { items: [] };
+  let older;
+
+  const key = (run) => `${run.name}/${run.dagRunId}`;
+  const trouble = problem();
+  const paused = pausedNotice();
+  const readFirst = newest(() => context.read("runs", {}, { limit: PAGE, ...place.query }));
+  const rows = picker({
+    kind: "pick-row run-row",
+    key,
+    name: (run) => run.name,
+    opens: true,
+    onPick: ({ name, dagRunId }) => context.read && context.go({ name, dagRunId }),
+    content: (run) => [
+      el("span", { class: "run-row-status", "aria-hidden": true }, statusText(run.statusLabel)),
+      el("span", { class: "run-row-id clip mono muted" }, run.dagRunId),
+      el("span", { class: "run-row-when muted" }, (run.startedAt ?? run.queuedAt) && moment(run.startedAt ?? run.queuedAt)),
+      timeTaken(run),
+    ],
+  });
+  const more = button({ hidden: true }, showOlder, "Show older runs");
+  const list = el("div", { class: "sheet runs", role: "group", "aria-label": "Runs" });
+  const note = el("p", { class: "empty" }, "Loading the runs…");
+  const tools = context.read && [statusFilter(context, place.query), refreshButton(context)];
+  const head = el("div", { class: "row" }, el("h2", { class: "grow", tabindex: -1 }, "Runs"), tools);
+  const top = el("header", { class: "run-head" }, head, describe(place.query));
+
+  const runs = () => [...new Map([...first.items, ...(older?.items ?? []), ...first.items].map((run) => [key(run), run])).values()];
+  const cursor = () => (older ?? first).nextCursor;
+
+  function draw(data) {
+    first = data;
+    const narrowed = Object.keys(place.query).some((name) => name !== "limit");
+    fill(note, narrowed ? "No runs match." : "No runs yet. They appear here once a workflow is started.");
+    fill(list, runs().length ? rows.draw(runs()) : note);
+    more.hidden = !(context.read && cursor());
+  }
+
+  function showOlder() {
+    return trouble.attempt(async () => {
+      const known = runs();
+      const page = await context.read("runs", {}, { limit: PAGE, ...place.query, cursor: cursor() });
+      older = { ...page, items: [...known, ...page.items] };
+      draw(first);
+      if (page.items.length) rows.button(key(page.items[0])).focus();
+    });
+  }
+
+  async function load() {
+    const read = await trouble.attempt(async () => {
+      const data = await readFirst();
+      if (data) draw(data);
+    });
+    list.hidden = !read && !runs().length;
+  }
+
+  return {
+    node: el("div", { class: "stack" }, top, trouble.node, paused, fill(list, note), more),
+    draw,
+    load,
+    isLive: () => first.items.some((run) => isLive(run.statusLabel)),
+    setPaused: (isPaused) => (paused.hidden = !isPaused),
+  };
+}
+
+function statusFilter(context, { cursor: _, status, ...query }) {
+  const wanted = String(status ?? "");
+  const choices = [["", "Any status"], ...Object.entries(STATUSES).map(([label, n]) => [`${n}`, statusText(label)])];
+  if (!choices.some(([value]) => value === wanted)) choices.push([wanted, "As asked"]);
+  function onchange({ target: { value } }) {
+    context.go({ query: value ? { ...query, status: value.split(",").map(Number) } : query });
+    document.querySelector(".run-filter").focus();
+  }
+  const options = choices.map(([value, label]) => el("option", { value, selected: value === wanted }, label));
+  return el("select", { class: "run-filter", "aria-label": "Status", onchange }, options);
+}
+
+function describe({ name, dagRunId, labels, fromDate, toDate }) {
+  return byline(
+    name && `Name contains “${name}”`,
+    dagRunId && `Id contains “${dagRunId}”`,
+    labels && `Labelled ${labels}`,
+    fromDate && `From ${moment(fromDate * 1000)}`,
+    toDate && `Until ${moment(toDate * 1000)}`,
+  );
+}

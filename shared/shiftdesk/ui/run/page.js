@@ -1,0 +1,116 @@
+// One run: its header, a way of looking at its steps, and the chosen step.
+import { el, fill } from "../dom.js";
+import { isLive } from "../status.js";
+import { newest, pausedNotice, problem, segments } from "./controls.js";
+import { detailsTab } from "./details.js";
+import { graphTab } from "./graph.js";
+import { runHeader } from "./header.js";
+import { schedulerLog } from "./logs.js";
+import { mostTelling } from "./picker.js";
+import { stepPanel } from "./step.js";
+import { tally } from "./tally.js";
+import { timelineTab } from "./timeline.js";
+
+export function runPage(context, { stepName, ...ref }) {
+  let run;
+  let chosen = stepName;
+  // Until the reader touches the steps, the page moves on to whichever matters most.
+  let pinned = Boolean(stepName);
+  let shown = "graph";
+
+  const trouble = problem();
+  const paused = pausedNotice();
+  const readRun = context.read && newest(() => context.read("run", ref));
+  const inner = { ...context, act: context.act && act, choose };
+  const header = runHeader(inner, ref);
+  const counts = tally(choose);
+  const panels = new Map();
+  const tabs = {
+    graph: graphTab(choose),
+    timeline: timelineTab(choose),
+    log: context.read && schedulerLog(context.read, ref),
+    details: detailsTab(ref),
+  };
+  const labels = { graph: "Graph", timeline: "Timeline", log: "Scheduler log", details: "Details" };
+  // A child run has no scheduler log of its own.
+  if (!context.read || ref.subRunId) delete labels.log;
+  const switcher = segments("View", labels, showTab);
+  const toolbar = el("div", { class: "row run-toolbar" }, switcher.node, counts.node);
+  const pin = () => (pinned = true);
+  const body = el("div", { class: "stack" });
+  for (const touch of ["pointerdown", "focusin", "wheel"]) body.addEventListener(touch, pin, { passive: true });
+  const loading = el("p", { class: "empty" }, "Loading the run…");
+  const node = el("div", { class: "stack" }, header.node, trouble.node, paused, loading, body);
+
+  const hasSteps = () => shown === "graph" || shown === "timeline";
+  const allSteps = () => [...run.steps, ...Object.values(run.handlers ?? {})];
+
+  function panel() {
+    // Kept, so that a half-filled form outlives a look at another step.
+    if (!panels.has(chosen)) panels.set(chosen, stepPanel(inner, ref, chosen));
+    return panels.get(chosen);
+  }
+
+  function draw(data, moved = !run) {
+    run = data;
+    // `latest` must not slide on to a newer run between what is seen and what is done.
+    ref.dagRunId = run.rootRun?.dagRunId ?? run.dagRunId;
+    const before = chosen;
+    const named = allSteps().find((step) => step.name === chosen || step.id === chosen);
+    const step = (pinned && named) || firstToSee();
+    chosen = step?.name;
+    loading.hidden = true;
+    header.draw(run);
+    switcher.mark(shown);
+    counts.draw(run.steps, chosen);
+    fill(body, toolbar, tabs[shown].node, hasSteps() && step && panel().node);
+    tabs[shown].draw(run, chosen, moved || chosen !== before);
+    if (hasSteps() && step) panel().draw(step, run);
+  }
+
+  function firstToSee() {
+    const step = mostTelling(run.steps);
+    const handler = Object.values(run.handlers ?? {}).find((each) => each.statusLabel === "failed");
+    return step?.statusLabel === "failed" ? step : (handler ?? step);
+  }
+
+  function loadShown(force) {
+    return (hasSteps() && chosen ? panel() : tabs[shown]).load?.(force);
+  }
+
+  function choose(step) {
+    [chosen, pinned] = [step.name, true];
+    showTab(hasSteps() ? shown : "graph");
+  }
+
+  function showTab(name) {
+    shown = name;
+    draw(run, true);
+    loadShown(false);
+  }
+
+  async function act(input) {
+    await context.act({ name: ref.name, dagRunId: ref.dagRunId, subDAGRunId: ref.subRunId, ...input });
+    // The button that was pressed is about to go.
+    header.focus();
+    pinned = false;
+    await context.refresh();
+  }
+
+  async function load(force) {
+    const read = await trouble.attempt(async () => {
+      const data = await readRun();
+      if (data) draw(data);
+    });
+    if (!read) loading.hidden = true;
+    else if (run) await loadShown(force);
+  }
+
+  return {
+    node,
+    draw,
+    load,
+    isLive: () => Boolean(run && (isLive(run.statusLabel) || run.autoRetryAt)),
+    setPaused: (isPaused) => (paused.hidden = !isPaused),
+  };
+}
