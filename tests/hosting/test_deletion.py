@@ -8,6 +8,9 @@ from shiftdesk.employee.files import Files
 from shiftdesk.errors import Conflict, Unavailable
 from shiftdesk.hosting import deletion, suspension
 from shiftdesk.local import template
+from shiftdesk.runner import scratch
+from shiftdesk.runner.desk import Desk
+from shiftdesk.triggers import store as triggers
 from tests.hosting.holdings import holdings
 from tests.runs import client
 from tests.support.mcp import connect
@@ -25,6 +28,7 @@ def furnish(server, receiver):
     webhook.put(backend, OPERATOR, workspace_id, receiver.url)
     Files(backend, workspace_id).write("report.txt", b"figures")
     mcp.call("dagu_change", mode="apply", type="upsert_wiki_page", workspace="default", path="a", content="b")
+    triggers.create(backend, mcp.workspace, OPERATOR, task="Say hello", auth="hmac")
     mcp.run("fails", "steps: [{run: 'seq 9000 | tee out; exit 1'}]")
     receiver.next()
     return mcp
@@ -41,7 +45,7 @@ def test_after_a_delete_nothing_of_the_workspace_is_left_and_its_neighbour_is_wh
         assert (refused.returncode, doomed.result("ping")) == (1, {})
         before = holdings(server.backend, neighbour.workspace.id).keys()
 
-        assert server.cli("workspace", "delete", name, input=f"{name}\n")["deleted"]["secrets"] == 2
+        assert server.cli("workspace", "delete", name, input=f"{name}\n")["deleted"]["secrets"] == 3
         assert holdings(server.backend, gone) == holdings(server.backend, name) == {}
         assert not [path for path in server.data.rglob("*") if gone in path.name]
         assert not [each for each in server.descendants() if "seq 9000" in " ".join(each.cmdline())]
@@ -51,6 +55,17 @@ def test_after_a_delete_nothing_of_the_workspace_is_left_and_its_neighbour_is_wh
         assert neighbour.stdout(neighbour.run("fails"), "cmd_1").endswith("\n9000")
         assert shared.id in [key["id"] for key in keys.of_workspace(server.backend, neighbour.workspace.id)]
         assert workspaces.create(server.backend, name).id != gone
+
+
+def test_a_runners_copy_of_the_files_goes_although_it_is_held(tmp_path):
+    kept, doomed = Desk(), Desk()
+    kept.open(tmp_path, "neighbour")
+    doomed.open(tmp_path, "gone")
+    (tmp_path / "left-by-a-killed-leg").mkdir()
+    scratch.remove_abandoned(tmp_path, also="desk-gone")
+    assert list(tmp_path.iterdir()) == [kept.files.parent]
+    kept.clear()
+    doomed.clear()
 
 
 def test_every_version_goes_and_a_neighbour_that_names_the_workspace_keeps_its_rows(world):

@@ -116,7 +116,8 @@ def notice(backend: Backend, workspace: Workspace) -> None:
     """Bring the review forward if the row, just written, has reached a limit that is news."""
     now, row = backend.clock(), workspace.row
     reached = {each.mark(now) for each in allowances(workspace, now) if each.reached}
-    if row["due_at"] > now and not reached.issubset(row.get("told", ())):
+    # A review under way looks again as it ends. Beginning it anew could keep a long count from ever ending.
+    if row["due_at"] > now and not row.get("review") and not reached.issubset(row.get("told", ())):
         with suppress(ConditionFailed, Unavailable):
             backend.table.update(workspace.key, "SET #due_at = :now", where="#due_at > :now", now=int(now))
 
