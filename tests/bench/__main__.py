@@ -12,7 +12,18 @@ from shiftdesk import telemetry
 from tests.support.server import Server
 
 # Each module has `run(server)`, which returns a table: a header row and then the figures.
-SECTIONS = ("methods", "requests", "engines", "runs", "listing", "logs", "wiki", "chat", "transfer")
+SECTIONS = (
+    "methods",
+    "requests",
+    "engines",
+    "runs",
+    "listing",
+    "logs",
+    "wiki",
+    "chat",
+    "transfer",
+    "neighbours",
+)
 
 
 def main(chosen):
