@@ -1,4 +1,7 @@
+import queue
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -10,6 +13,7 @@ from shiftdesk.aws.table import Key
 from shiftdesk.clock import MINUTE
 from shiftdesk.errors import Conflict
 from shiftdesk.hosting.streams import Place
+from shiftdesk.local.lanes import Lanes
 from tests.hosting.flood import flood
 from tests.runs import client
 from tests.support.direct import round_trips
@@ -41,6 +45,16 @@ def test_while_one_workspace_floods_anothers_run_goes_ahead_and_its_calls_succee
         assert len(list(started.iterdir())) == cap
 
 
+def test_one_workspaces_backlog_of_messages_delays_no_others():
+    lanes, gate, done = Lanes(1), threading.Event(), queue.SimpleQueue()
+    lanes.submit("noisy", gate.wait)
+    for name in ("noisy", "quiet"):
+        lanes.submit(name, partial(done.put, name))
+    assert done.get(timeout=10) == "quiet"
+    gate.set()
+    assert done.get(timeout=10) == "noisy"
+
+
 def test_twenty_waits_fit_the_default_tier_and_give_their_places_back(server, mcp, tmp_path):
     gate = tmp_path / "gate"
     mcp.store("job", f"steps: [{{run: 'until test -e {gate}; do sleep 0.2; done'}}]")
@@ -58,7 +72,8 @@ def test_past_the_cap_a_wait_is_answered_and_streams_are_told_to_retry(server, m
         assert Slots(server.backend, streams_key(mcp)).acquire(f"other{number}", 2**40, cap)
     result = mcp.tool("dagu_execute", action="start", name="job", spec=LONG, wait=True)
     assert "limit of open streams" in result["content"][0]["text"]
-    assert (answer := result["structuredContent"])["completed"] is False
+    answer = result["structuredContent"]
+    assert answer["completed"] is False
 
     mcp.result("resources/subscribe", {"uri": answer["runUri"]})
     asked = {"notifications": {"resourceSubscriptions": [answer["runUri"]]}}

@@ -15,6 +15,7 @@ from shiftdesk.employee.agent import handler as agent
 from shiftdesk.errors import Unavailable
 from shiftdesk.local import connection, template
 from shiftdesk.local.datadir import DataDir
+from shiftdesk.local.lanes import Lanes
 from shiftdesk.runs import recovery
 
 # Divides a minute, so schedules fire on time. More often than on AWS, so recovery from a crash is quick.
@@ -30,6 +31,7 @@ class Trigger(NamedTuple):
     function: str
     pollers: int
     concurrency: int
+    """For each workspace."""
 
 
 TRIGGERS = [
@@ -44,9 +46,9 @@ def start(backend: Backend, data: DataDir) -> None:
     recovery.after_restart(backend)
     reminders.after_restart(backend)
     for trigger in TRIGGERS:
-        places = threading.Semaphore(trigger.concurrency)
+        lanes = Lanes(trigger.concurrency)
         for _ in range(trigger.pollers):
-            _repeat(partial(_deliver, backend, trigger, places))
+            _repeat(partial(_deliver, backend, trigger, lanes))
     if backend.settings.model:
         preloading = threading.Timer(_PRELOAD_AFTER_SECONDS, agent.preload, [backend])
         preloading.daemon = True
@@ -81,7 +83,7 @@ def _repeat(job: Callable[[], object], period: int = 0) -> None:
     threading.Thread(target=loop, daemon=True).start()
 
 
-def _deliver(backend: Backend, trigger: Trigger, places: threading.Semaphore) -> None:
+def _deliver(backend: Backend, trigger: Trigger, lanes: Lanes) -> None:
     def sqs(operation: str, **request: Any) -> Any:
         url = getattr(backend.settings, trigger.queue)
         return backend.clients.call("sqs", operation, QueueUrl=url, **request)
@@ -90,19 +92,16 @@ def _deliver(backend: Backend, trigger: Trigger, places: threading.Semaphore) ->
         receipt = message["ReceiptHandle"]
         # A message that stays on the queue comes again, as on AWS.
         with suppress(Unavailable):
-            try:
-                done = _handled(backend, trigger.function, message) or _given_up(trigger, message)
-            finally:
-                places.release()
-            if done:
+            if _handled(backend, trigger.function, message) or _given_up(trigger, message):
                 sqs("delete_message", ReceiptHandle=receipt)
             else:
                 sqs("change_message_visibility", ReceiptHandle=receipt, VisibilityTimeout=_RETRY_SECONDS)
 
-    reply = sqs("receive_message", WaitTimeSeconds=20, MessageSystemAttributeNames=["All"])
+    reply = sqs(
+        "receive_message", WaitTimeSeconds=20, MaxNumberOfMessages=10, MessageSystemAttributeNames=["All"]
+    )
     for message in reply.get("Messages", []):
-        places.acquire()
-        threading.Thread(target=invoke, args=(message,), daemon=True).start()
+        lanes.submit(message["Attributes"].get("MessageGroupId", ""), partial(invoke, message))
 
 
 def _handled(backend: Backend, function: str, message: dict[str, Any]) -> bool:
