@@ -5,12 +5,13 @@ import pytest
 from shiftdesk.access import audit, quota, usage, workspaces
 from shiftdesk.access.actor import OPERATOR
 from shiftdesk.clock import DAY, HOUR, MINUTE
-from shiftdesk.employee import turns, uploads
+from shiftdesk.employee import sessions, turns, uploads
 from shiftdesk.employee.files import Files
+from shiftdesk.employee.sessions import Entry, Session
 from shiftdesk.errors import QuotaExceeded
 from shiftdesk.hosting import review, storage
 from shiftdesk.limits import KB
-from shiftdesk.runs import commands
+from shiftdesk.runs import commands, memory
 from shiftdesk.wiki import changes
 from shiftdesk.workflows.editor import Editor
 from tests.runs import client
@@ -123,6 +124,20 @@ def test_stored_bytes_rise_with_each_kind_of_content_and_fall_as_it_goes(world):
     for seconds in (MINUTE, DAY, 2 * HOUR):
         world.later(seconds)
     assert usage.used(world.workspace, "stored_bytes", world.clock()) == 0
+
+
+def test_state_values_and_conversations_count_as_stored_bytes(world):
+    def state(action, value=None):
+        request = memory.Request(action, "job", "k", value, stamp=os.urandom(4).hex())
+        memory.perform(world.backend, world.workspace_id, request)
+        return stored(world)
+
+    assert [state("put", "x" * size) for size in (9 * KB, 2 * KB)] == [9 * KB, 2 * KB]
+    assert state("delete") == 0
+    session = Session(world.workspace_id, "ses_1", world.clock(), "operator", "")
+    for _ in range(4):
+        session = sessions.save(world.backend, session, Entry("message", {"text": "x" * 10 * KB}))
+    assert 30 * KB < stored(world) < 41 * KB
 
 
 def test_a_flood_is_caught_between_recounts_and_a_deletion_ends_the_refusals(world, receiver):

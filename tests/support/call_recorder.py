@@ -64,7 +64,8 @@ def needs(service, operation, request):
     elif service == "sqs":
         yield f"sqs:{camel(operation)}", f"${{{request['QueueUrl'].rpartition('/')[2]}.Arn}}", ""
     else:
-        folder = "triggers/" if "/triggers/" in request.get("Name", "") else ""
+        name = request.get("Name") or request.get("Path") or request["Names"][0]
+        folder = next((f"{each}/" for each in ("triggers", "webhooks") if f"/{each}/" in name), "")
         parameters = "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/"
         yield f"{service}:{camel(operation)}", parameters + folder, ""
 

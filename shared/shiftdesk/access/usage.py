@@ -22,6 +22,7 @@ Meter = Literal["calls", "runner_seconds", "model_tokens", "stored_bytes"]
 METERS: tuple[Meter, ...] = get_args(Meter)
 HISTORY_DAYS = 400
 STORED = "used_stored_bytes"
+IN_ROWS = "bytes_in_rows"
 
 
 class Allowance(NamedTuple):
@@ -96,11 +97,14 @@ def admit(workspace: Workspace, meter: Meter, now: float) -> None:
 
 
 def add(backend: Backend, workspace_id: str, meter: Meter, amount: int) -> None:
-    clause, values = addition(backend, workspace_id, meter, amount)
-    # Work may end after its workspace was deleted.
-    with suppress(ConditionFailed):
-        key = workspaces.key_of(workspace_id)
-        notice(backend, Workspace(backend.table.update(key, clause, where="attribute_exists(pk)", **values)))
+    _write(backend, workspace_id, *addition(backend, workspace_id, meter, amount))
+
+
+def add_rows(backend: Backend, workspace_id: str, size: int) -> None:
+    """Count bytes that came to, or left, the table, where no recount can find them. Their write stands."""
+    if size:
+        with suppress(Unavailable):
+            _write(backend, workspace_id, f"ADD {STORED} :size, {IN_ROWS} :size", {"size": size})
 
 
 def addition(backend: Backend, workspace_id: str, meter: Meter, amount: int) -> tuple[str, Row]:
@@ -160,6 +164,13 @@ def file_away(backend: Backend, workspace: Workspace) -> None:
 
 def counter(meter: Meter, now: float) -> str:
     return STORED if meter == "stored_bytes" else f"used_{meter}_{month_of(now).replace('-', '_')}"
+
+
+def _write(backend: Backend, workspace_id: str, clause: str, values: Row) -> None:
+    # Work may end after its workspace was deleted.
+    with suppress(ConditionFailed):
+        key = workspaces.key_of(workspace_id)
+        notice(backend, Workspace(backend.table.update(key, clause, where="attribute_exists(pk)", **values)))
 
 
 def _day_counter(meter: Meter, date: str) -> str:

@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import orjson
 
+from shiftdesk.access import usage
 from shiftdesk.access.slots import Slots
 from shiftdesk.aws.table import ConditionFailed, Key, Row
 from shiftdesk.backend import Backend
@@ -171,6 +172,8 @@ def save(backend: Backend, session: Session, *entries: Entry) -> Session:
     except ConditionFailed as failure:
         if (failure.row or {}).get("stamp") != saved.stamp:
             raise Superseded from None
+    if session.tail and saved.tail[0].number != session.tail[0].number:
+        usage.add_rows(backend, session.workspace_id, len(orjson.dumps(session.tail, default=list)))
     if saved.last_event > session.last_event:
         # The write above stands. Whoever misses this wake-up reads again when their wait ends.
         with suppress(Unavailable):

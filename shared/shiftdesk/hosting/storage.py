@@ -1,12 +1,14 @@
 """Counting a workspace's stored bytes.
 
 The wiki, the workflows and the employee's files count as they are now, so that deleting something
-frees its bytes although its old versions stay recoverable. The rest is counted by listing the bucket.
+frees its bytes although its old versions stay recoverable. Rows are counted as they are written, and
+the rest by listing the bucket.
 """
 
 from itertools import chain, islice
 from typing import NamedTuple
 
+from shiftdesk.access import usage
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.backend import Backend
 from shiftdesk.employee.head import Head
@@ -44,7 +46,8 @@ def _content_bytes(backend: Backend, workspace: Workspace) -> int:
         head.store.entries(head.manifest()).values(), Sources(backend, workspace).entries().values()
     )
     return (
-        sum(page.span.size for page in snapshot.read(backend, workspace, Snapshot.pages))
+        max(int(workspace.row.get(usage.IN_ROWS, 0)), 0)
+        + sum(page.span.size for page in snapshot.read(backend, workspace, Snapshot.pages))
         + sum(entry.size for entry in Catalog(backend, workspace).entries().values())
         + sum(entry.size for entry in files if entry.kind == "file")
     )

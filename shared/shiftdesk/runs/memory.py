@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import orjson
 
+from shiftdesk.access import usage
 from shiftdesk.aws.table import ConditionFailed, Key, Row
 from shiftdesk.backend import Backend
 from shiftdesk.errors import Conflict, InvalidInput, TooLarge
@@ -44,10 +45,12 @@ def perform(backend: Backend, workspace_id: str, request: Request) -> Any:
         return row and _entry(row)
     if request.action == "put":
         return _put(backend, key, request)
+    metered = (backend.table.get(key, "metered") or {}).get("metered", 0)
     try:
         backend.table.delete(key, where="attribute_exists(pk)")
     except ConditionFailed:
         return False
+    usage.add_rows(backend, workspace_id, -metered)
     return True
 
 
@@ -61,17 +64,23 @@ def _put(backend: Backend, key: Key, request: Request) -> int:
     try:
         row = backend.table.update(
             key,
-            "SET #value = :value, #stamp = :stamp ADD #version :one",
+            "SET #value = :value, #stamp = :stamp, #replaced = if_not_exists(#metered, :none), "
+            "#metered = :metered ADD #version :one",
             where=where,
             value=value,
             stamp=request.stamp[:32],
             expected=expected,
+            # In whole KB, so that a small value costs no second write.
+            metered=len(value) // KB * KB,
+            none=0,
             one=1,
         )
     except ConditionFailed as failure:
         row = failure.row or {"version": 0}
         if row.get("stamp") != request.stamp[:32]:
             raise Conflict(f"State {key.sk!r} has version {row['version']}, not {expected}.") from None
+    else:
+        usage.add_rows(backend, key.workspace_id, row["metered"] - row["replaced"])
     return int(row["version"])
 
 
