@@ -1,6 +1,9 @@
 """Admission across instances and as time passes."""
 
+from types import SimpleNamespace
+
 import pytest
+from botocore.awsrequest import AWSResponse
 
 from shiftdesk.access import grants, keys, lifecycle, quota, workspaces
 from shiftdesk.access.actor import OPERATOR
@@ -97,6 +100,19 @@ def test_with_the_back_end_down_nothing_is_admitted_and_the_error_is_retryable(b
         "2",
         False,
     )
+
+
+def test_a_throttled_write_admits_nothing_and_is_retryable(backend, key, monkeypatch):
+    def throttle(request, **_):
+        body = b'{"__type": "ProvisionedThroughputExceededException"}'
+        return AWSResponse(request.url, 400, {}, SimpleNamespace(stream=lambda: [body]))
+
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    throttled = Backend(backend.settings, Clients(endpoint_url="http://127.0.0.1:9"))
+    throttled.clients.client("dynamodb").meta.events.register_first("before-send", throttle)
+    reply = invoke(throttled, key, "tools/call", {"name": "dagu_read", "arguments": {"target": "dags"}})
+    assert (reply["statusCode"], reply["headers"]["Retry-After"]) == (503, "2")
+    assert "ProvisionedThroughputExceeded" in reply["body"]["error"]["message"]
 
 
 def test_no_key_makes_a_broader_key(backend, workspace):
