@@ -11,7 +11,7 @@ SAM_VERSION := 1.170.0
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: install dev test lint check faults bench conformance test-model test-deploy
+.PHONY: install dev test lint check faults bench load smoke conformance test-model test-deploy
 
 install: .venv/installed
 
@@ -36,6 +36,14 @@ faults: install
 # The `engines` section needs the `temporal` CLI on PATH.
 bench: install .tools/peers/installed
 	$(BIN)/python -m tests.bench $(ARGS)
+
+# Against a server of its own unless ARGS has --url and --key. ARGS=--help lists the options.
+load: install
+	$(BIN)/python -m tests.load $(ARGS)
+
+# make smoke URL=https://…/mcp KEY=dai_live_…
+smoke: install
+	@$(BIN)/python -m tests.load.smoke "$$URL" "$$KEY"
 
 # Other people's MCP clients against a local server. It needs Node.js 22.
 conformance: install
