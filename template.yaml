@@ -502,6 +502,8 @@ Resources:
           /api/v1/openapi: {get: *front, options: *front}
           /api/v1/workspaces/{workspaceId}/{route+}: {post: *front, get: *front, options: *front}
           /upload/{route+}: {post: *front, get: *front}
+          /console: {get: *front}
+          /console/{route+}: {post: *front, get: *front}
 
   Front:
     Type: AWS::Serverless::Function
@@ -548,7 +550,7 @@ Resources:
                 !GetAtt SubscriptionsListen.Arn, !GetAtt PromptsList.Arn, !GetAtt PromptsGet.Arn,
                 !GetAtt CompletionComplete.Arn, !GetAtt SessionStream.Arn, !GetAtt SessionDelete.Arn,
                 !GetAtt TasksGet.Arn, !GetAtt TasksUpdate.Arn, !GetAtt TasksCancel.Arn, !GetAtt Other.Arn,
-                !GetAtt Rest.Arn, !GetAtt A2ARpc.Arn
+                !GetAtt Rest.Arn, !GetAtt A2ARpc.Arn, !GetAtt Console.Arn
               ]
 
   FrontPermission:
@@ -800,6 +802,76 @@ Resources:
       # ChangeRuns, to cancel a command that is still in line for a runner.
       Policies: [!Ref Admit, !Ref Converse, !Ref ReceiveFiles, !Ref ChangeRuns]
 
+  Console:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-console
+      Handler: console.handler
+      Layers: [!Ref WorkflowLayer, !Ref ApiLayer]
+      Policies:
+        - !Ref Admit
+        - !Ref ReadWorkflows
+        - !Ref ReadRuns
+        - !Ref ReadWiki
+        - !Ref ReadFiles
+        - !Ref ChangeRuns
+        - !Ref Converse
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["console#*"]
+            - Effect: Allow
+              Action: [dynamodb:PutItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["key#*", "keys#*", "trigger#*", "alert#*"]
+            - Effect: Allow
+              Action: [dynamodb:BatchGetItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["key#*", "workspace#*", "alert#*"]
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["keys#*", "trigger#*", "audit#*", "usage#*"]
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:DeleteItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["trigger#*"]
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !Sub ${Table.Arn}/index/list
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["alert#*"]
+            # Suspending a workflow, and changing the time zone.
+            - Effect: Allow
+              Action: [dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["schedule#*"]
+            - {Effect: Allow, Action: [s3:PutObject, s3:DeleteObject], Resource: !Sub "${Bucket.Arn}/workflows/*"}
+            - Effect: Allow
+              Action: [ssm:GetParametersByPath, ssm:PutParameter, ssm:DeleteParameter]
+              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/*
+            - Effect: Allow
+              Action: [ssm:GetParameters, ssm:DeleteParameters]
+              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/webhooks/*
+            # The providers' keys are the operator's.
+            - Effect: Deny
+              Action: ssm:*
+              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/model*
+
   # Runs. A long run passes through worker, runner and control many times, which Lambda would stop as a
   # runaway loop. The engine bounds steps and nesting itself.
 
@@ -999,7 +1071,7 @@ Resources:
 
 Outputs:
   Url:
-    Description: MCP is served at /mcp under this address.
+    Description: MCP is served at /mcp under this address, and the console at /console.
     Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
   # The rest is for `shiftdesk --stack`.
   Table: {Value: !Ref Table}

@@ -29,7 +29,7 @@ build-AgentLayer:
 
 # WorkflowLayer has pydantic.
 build-ApiLayer:
-	$(INSTALL) fastapi mangum
+	$(INSTALL) fastapi jinja2 mangum
 	cd "$(TARGET)" && rm -r pydantic pydantic_core
 	$(COMPILE)
 

@@ -26,7 +26,7 @@ def serve(port: PortOption = DEFAULT_PORT, data: DataOption = None, as_json: Jso
 
     def greet(backend: Backend) -> None:
         url = backend.settings.public_url
-        facts: dict[str, Any] = {"url": url, "data": str(directory.root)}
+        facts: dict[str, Any] = {"url": url, "console": f"{url}/console", "data": str(directory.root)}
         with first_start.starter(backend) as starter:
             if starter:
                 facts["workspace"] = {"id": starter.workspace.id, "name": starter.workspace.name}
@@ -43,10 +43,16 @@ def _greeting(facts: dict[str, Any]) -> str:
     if "key" in facts:
         lines += [f"Workspace  {facts['workspace']['name']}", f"URL        {facts['endpoint']}"]
         lines += [f"Key        {facts['key']}", "           It is shown only this once.", ""]
+        lines += [
+            f"Console    {facts['console']}",
+            "           Open it in a browser, and sign in with the key.",
+            "",
+        ]
         for client, text in client_settings.snippets(facts["endpoint"], facts["key"]).items():
             lines += [f"{client}:", text, ""]
     else:
         where = f"--data {shlex.quote(facts['data'])}"
+        lines += [f"The console is at {facts['console']}. Sign in with an admin key."]
         lines += ["Your keys still work. For a new one, with settings to paste:"]
         lines += [f"  shiftdesk workspace list {where}"]
         lines += [f"  shiftdesk key create --workspace NAME --scope mcp {where}", ""]

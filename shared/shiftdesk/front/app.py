@@ -38,6 +38,7 @@ _MCP = re.compile(r"(?:/api/v1/workspaces/(?P<workspace>[^/]+))?/mcp(?:/(?P<meth
 _FACES = {
     "a2a-rpc": re.compile(r"/api/v1/workspaces/[^/]+/(a2a|\.well-known)(/|$)"),
     "rest": re.compile(r"/api/|/upload/"),
+    "console": re.compile(r"/console(/|$)"),
 }
 _VERBS = "GET, POST, DELETE, OPTIONS"
 _BROWSER_HEADERS = ", ".join((*wire.REQUEST_HEADERS, "a2a-version", "idempotency-key"))
@@ -77,7 +78,7 @@ async def _to_mcp(
     if endpoint is None or (endpoint["method"] and endpoint["method"] not in routes.FUNCTIONS):
         message = (
             "Nothing is here. MCP is at /mcp and /api/v1/workspaces/{workspaceId}/mcp, "
-            "and /api/v1/openapi describes REST."
+            "the console is at /console, and /api/v1/openapi describes REST."
         )
         raise RpcError(wire.REFUSED, message, status=404)
     verb = scope["method"]

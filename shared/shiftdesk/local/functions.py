@@ -31,9 +31,10 @@ MODULES = {
     "tick": "shiftdesk.tick",
     "rest": "shiftdesk.rest.app",
     "a2a-rpc": "shiftdesk.a2a.app",
+    "console": "shiftdesk.console.app",
 }
 # FastAPI and the A2A SDK would add half a second to every start, so their first request loads them.
-_ON_DEMAND = ("rest", "a2a-rpc")
+_ON_DEMAND = ("rest", "a2a-rpc", "console")
 
 
 class LocalFunctions:

@@ -1,0 +1,62 @@
+"""The console's function."""
+
+from fastapi import Response
+
+from shiftdesk.console import assets, routing, sign_ins
+from shiftdesk.console.routing import Anyone
+from shiftdesk.console.screen import Screen, redirect
+from shiftdesk.console.screens import (
+    conversations,
+    entrance,
+    keys,
+    overview,
+    records,
+    run_view,
+    settings,
+    triggers,
+    wiki,
+    workflows,
+)
+from shiftdesk.errors import NotFound
+from shiftdesk.web import app as web
+from shiftdesk.web.function import face
+
+_others = routing.router(Screen)
+
+
+@_others.get("/assets/{version}/{name}")
+def asset(version: str, name: str) -> Response:
+    found = assets.get(name)
+    # During a deployment, a page of one version may ask a function of another.
+    caching = "public, max-age=31536000, immutable" if version == found.version else "no-store"
+    return Response(found.text, media_type=found.type, headers={"Cache-Control": caching})
+
+
+@_others.api_route("/{path:path}", methods=["GET", "POST"])
+def elsewhere(screen: Anyone, path: str) -> Response:
+    if not path:
+        return redirect(screen.url())
+    raise NotFound("The console has no such page. Check the address.")
+
+
+ROUTERS = (
+    entrance.outside,
+    entrance.inside,
+    overview.router,
+    workflows.router,
+    run_view.router,
+    conversations.router,
+    wiki.router,
+    records.router,
+    settings.router,
+    keys.router,
+    triggers.router,
+    _others,
+)
+
+app = web.create()
+for _router in ROUTERS:
+    app.include_router(_router)
+
+# No page asks the front to wait, so there is never anything to resume.
+handle = face(sign_ins.SURFACE, app, resume=lambda visit, state: None)

@@ -1,0 +1,92 @@
+"""The templates, and how they spell times and amounts. Whatever they are given is escaped."""
+
+import re
+from datetime import datetime
+from functools import cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import jinja2
+from jinja2.runtime import Context
+from markupsafe import Markup
+
+from shiftdesk.clock import DAY, HOUR, MINUTE
+from shiftdesk.console import assets
+from shiftdesk.limits import GB, KB, MB
+
+_SPANS = ((DAY, "d"), (HOUR, "h"), (MINUTE, "min"))
+_SIZES = ((GB, " GB"), (MB, " MB"), (KB, " KB"), (1, " B"))
+_COUNTS = ((10**6, "M"), (1000, "k"), (1, ""))
+
+
+def render(template: str, /, **context: Any) -> str:
+    return _environment().get_template(template).render(context)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("shiftdesk.console"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals["asset"] = assets.get
+    environment.filters |= {
+        "time": _time,
+        "duration": _duration,
+        "amount": _amount,
+        "words": _words,
+        "marked": _marked,
+    }
+    return environment
+
+
+@jinja2.pass_context
+def _time(context: Context, moment: float | str, exact: bool = False) -> Markup:
+    """How near it is, if within a week, or else the date. Dates are in the workspace's zone."""
+    screen = context["screen"]
+    seconds = datetime.fromisoformat(moment).timestamp() if isinstance(moment, str) else moment
+    zone = screen.workspace.timezone if hasattr(screen, "workspace") else "UTC"
+    local, ahead = datetime.fromtimestamp(seconds, ZoneInfo(zone)), seconds - screen.now
+    whole = f"{local.day} {local:%b %Y, %H:%M:%S}"
+    if exact:
+        text = whole
+    elif abs(ahead) >= 7 * DAY:
+        text = f"{local.day} {local:%b %Y}"
+    elif abs(ahead) < MINUTE:
+        text = "in under a minute" if ahead > 1 else "just now"
+    else:
+        span = next(f"{round(abs(ahead) / size)} {unit}" for size, unit in _SPANS if abs(ahead) >= size)
+        text = f"in {span}" if ahead > 0 else f"{span} ago"
+    tag = Markup('<time datetime="{}" title="{} {}">{}</time>')
+    return tag.format(local.isoformat(timespec="seconds"), whole, zone, text)
+
+
+def _duration(seconds: float) -> str:
+    size, unit = next((span for span in _SPANS if seconds >= span[0]), (1, "s"))
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{round(seconds / size, 1):g} {unit}"
+
+
+def _amount(number: int, meter: str = "", short: bool = False) -> str:
+    in_bytes = meter.endswith("bytes")
+    if not (in_bytes or short):
+        return f"{number:,}"
+    units = _SIZES if in_bytes else _COUNTS
+    size, unit = next((each for each in units if number >= each[0]), units[-1])
+    return f"{round(number / size, 1):,g}{unit}"
+
+
+def _marked(text: str, query: str) -> Markup:
+    """`text` with the query's words highlighted."""
+    parts = re.split(f"({'|'.join(map(re.escape, query.split()))})", text, flags=re.IGNORECASE)
+    return Markup().join(
+        Markup("<mark>{}</mark>").format(part) if at % 2 else part for at, part in enumerate(parts)
+    )
+
+
+def _words(name: str) -> str:
+    """`input_required` as "Input required"."""
+    return name.replace("_", " ").replace(".", " ").capitalize()

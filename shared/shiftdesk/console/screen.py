@@ -1,0 +1,157 @@
+"""One request to the console: who may see it, its form, and the page or redirect that answers it.
+
+A `Screen` is for anyone, a `Lobby` for a signed-in owner, and a `Desk` for an owner in one workspace.
+"""
+
+import hmac
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+from urllib.parse import parse_qs, quote, urlencode, urlsplit
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from shiftdesk.access import audit, workspaces
+from shiftdesk.access.actor import Actor
+from shiftdesk.access.grants import Grant
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.console import rendering, sign_ins
+from shiftdesk.errors import Forbidden, InvalidInput, ShiftdeskError
+from shiftdesk.web.proxy import retry_headers
+from shiftdesk.web.visit import Visit
+
+ROOT = "/console"
+PAGE_SIZE = 25
+_MOST_FIELDS = 200
+_BY_SCRIPT = "x-requested-with"
+
+
+class Screen:
+    page_size = PAGE_SIZE
+
+    def __init__(self, visit: Visit, request: Request) -> None:
+        self.visit, self.request, self.backend = visit, request, visit.backend
+        self.now = self.backend.clock()
+        base = urlsplit(visit.base_url)
+        self.root = base.path + ROOT
+        """As the browser sees it, which is under the stage on API Gateway."""
+        self._secure = not (self.backend.settings.local and base.scheme == "http")
+        # Cookies ignore ports, and two local servers must not sign each other out.
+        self._cookie = "__Secure-shiftdesk" if self._secure else f"shiftdesk-{base.port}"
+        self.token = request.cookies.get(self._cookie, "")
+        """Before a sign-in it stands for no key, and only ties the form to this browser."""
+        self.refusal: ShiftdeskError | None = None
+
+    def admit(self) -> None:
+        if self.request.method == "GET":
+            return
+        sent = self.request.headers.get("x-csrf-token") or self.field("csrf")
+        own_page = self.request.headers.get("sec-fetch-site", "same-origin") == "same-origin"
+        if not (own_page and self.token and hmac.compare_digest(sent.encode(), self.csrf.encode())):
+            raise Forbidden(
+                "This form is out of date, or came from another site. Nothing was changed. "
+                "Reload the page and try again, with cookies allowed."
+            )
+
+    @property
+    def csrf(self) -> str:
+        return hmac.digest(self.token.encode(), b"csrf", "sha256").hex()
+
+    @property
+    def by_script(self) -> bool:
+        return _BY_SCRIPT in self.request.headers
+
+    @cached_property
+    def form(self) -> dict[str, list[str]]:
+        try:
+            body = self.visit.request.body.decode()
+            return parse_qs(body, keep_blank_values=True, errors="strict", max_num_fields=_MOST_FIELDS)
+        except ValueError:
+            raise InvalidInput(f"A form is UTF-8 text, of at most {_MOST_FIELDS} fields.") from None
+
+    def field(self, name: str) -> str:
+        # Browsers send every line end as CRLF.
+        return self.form.get(name, [""])[0].replace("\r\n", "\n")
+
+    def url(self, *parts: str, **query: object) -> str:
+        """An address in the console. Empty members of the query are left out."""
+        return self._address("".join(f"/{part}" for part in parts), query)
+
+    def this_page(self, **changes: object) -> str:
+        """The address of this page, with other members in its query."""
+        query = {**self.request.query_params, "done": None, **changes}
+        return self._address(self.request.scope["path"].removeprefix(ROOT), query)
+
+    def _address(self, path: str, query: dict[str, object]) -> str:
+        given = urlencode({name: value for name, value in query.items() if value})
+        return self.root + quote(path) + (given and f"?{given}")
+
+    def show(self, template: str, /, **context: Any) -> Response:
+        page = rendering.render(template, screen=self, **context)
+        if self.refusal is None:
+            return HTMLResponse(page)
+        return HTMLResponse(page, self.refusal.status, retry_headers(self.refusal, self.visit.request))
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """A refusal ends the block. The page that is shown next has it in place, with what was typed."""
+        try:
+            yield
+        except ShiftdeskError as error:
+            self.refuse(error)
+
+    def refuse(self, error: ShiftdeskError) -> None:
+        self.refusal = error
+        self.visit.logged["error"] = error.code
+
+    def with_token(self, response: Response, max_age: int | None = None) -> Response:
+        # SameSite stays Lax. With Strict, a link from another site would arrive signed out.
+        response.set_cookie(
+            self._cookie, self.token, max_age, path=self.root, secure=self._secure, httponly=True
+        )
+        return response
+
+
+class Lobby(Screen):
+    grant: Grant
+
+    def admit(self) -> None:
+        if not self.token:
+            raise sign_ins.ended()
+        super().admit()
+        self.grant = sign_ins.admit(self.backend, self.token, "updates" if self.by_script else "pages")
+        self.visit.logged["key_id"] = self.grant.key_id
+
+    @property
+    def actor(self) -> Actor:
+        return self.grant.actor(sign_ins.SURFACE)
+
+
+class Desk(Lobby):
+    workspace: Workspace
+
+    def admit(self) -> None:
+        super().admit()
+        member = self.grant.workspace(name=self.request.path_params["workspace"])
+        self.workspace = workspaces.get(self.backend, member.id)
+        self.visit.logged["workspace_id"] = member.id
+
+    def link(self, *parts: str, **query: object) -> str:
+        """An address in this workspace."""
+        return self.url("w", self.workspace.name, *parts, **query)
+
+    def done(self, what: str, *parts: str) -> Response:
+        """Go to a page of this workspace, which says what was done. `layout.html` has the words."""
+        return redirect(self.link(*parts, done=what))
+
+    def refuse(self, error: ShiftdeskError) -> None:
+        super().refuse(error)
+        if isinstance(error, Forbidden) and hasattr(self, "workspace"):
+            action = "console.request.denied"
+            audit.record(self.backend, self.workspace.id, self.actor, action, "denied", error=error.code)
+
+
+def redirect(url: str) -> Response:
+    return RedirectResponse(url, 303)

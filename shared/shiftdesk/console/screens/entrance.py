@@ -1,0 +1,56 @@
+"""Signing in and out, and the list of the key's workspaces."""
+
+import re
+
+from fastapi import Response
+
+from shiftdesk.access import lifecycle, workspaces
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.console import routing, sign_ins
+from shiftdesk.console.routing import Anyone, InLobby
+from shiftdesk.console.screen import Lobby, Screen, redirect
+
+outside = routing.router(Screen)
+inside = routing.router(Lobby)
+
+_OWN_PAGE = re.compile(r"/w/(?!.*/(\.|%2e){2}([/?]|$))[\w/%.~?&=+-]{1,3000}", re.ASCII | re.IGNORECASE)
+
+
+@outside.get("/sign-in")
+def sign_in_page(screen: Anyone) -> Response:
+    if screen.token:
+        return screen.show("sign_in.html")
+    screen.token = sign_ins.new_token()
+    return screen.with_token(screen.show("sign_in.html"))
+
+
+@outside.post("/sign-in")
+def sign_in(screen: Anyone) -> Response:
+    with screen.attempt():
+        earlier, wanted = screen.token, screen.request.query_params.get("next", "")
+        screen.token = sign_ins.begin(screen.backend, screen.field("key").strip())
+        sign_ins.end(screen.backend, earlier)
+        target = screen.root + (wanted if _OWN_PAGE.fullmatch(wanted) else "")
+        return screen.with_token(redirect(target), sign_ins.LIFETIME)
+    return sign_in_page(screen)
+
+
+@outside.post("/sign-out")
+def sign_out(screen: Anyone) -> Response:
+    sign_ins.end(screen.backend, screen.token)
+    screen.token = ""
+    return screen.with_token(redirect(screen.url("sign-in", done="signed-out")), max_age=0)
+
+
+@inside.get("")
+def home(lobby: InLobby) -> Response:
+    first, *others = lobby.grant.workspaces
+    return redirect(lobby.url("workspaces") if others else lobby.url("w", first.name))
+
+
+@inside.get("/workspaces")
+def workspace_list(lobby: InLobby) -> Response:
+    rows = lobby.backend.table.get_many(workspaces.key_of(member.id) for member in lobby.grant.workspaces)
+    found = sorted(map(Workspace, rows.values()), key=lambda workspace: workspace.name.lower())
+    states = [(each, "suspended" if each.suspended else lifecycle.state(each, lobby.now)) for each in found]
+    return lobby.show("workspaces.html", states=states)

@@ -1,0 +1,93 @@
+"""A run's page, and what the run view on it reads and does. The shapes are those of `dagu_read`."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Query, Response
+from pydantic import BaseModel, Field
+
+from shiftdesk.console import routing
+from shiftdesk.console.routing import AtDesk
+from shiftdesk.runs import commands, decisions, log_report, reading, report
+from shiftdesk.runs.report import Json
+
+router = routing.workspace_router("/runs/{name}/{run_id}")
+
+Lines = Annotated[int, Field(ge=1, le=10_000)]
+
+
+class Reading(BaseModel):
+    subRunId: str | None = None
+    stepName: str = ""
+    item: str | None = None
+    bodyStepName: str | None = None
+    stream: Literal["stdout", "stderr"] | None = None
+    tail: Lines | None = None
+    offset: int | None = Field(None, ge=1)
+    limit: Lines | None = None
+    parent: str = ""
+    status: str = ""
+    page: int = Field(1, ge=1)
+    perPage: int = Field(50, ge=1, le=500)
+
+
+class Action(BaseModel):
+    action: Literal["retry", "stop", "approve", "reject", "push_back"]
+    subDAGRunId: str | None = None
+    stepName: str | None = None
+    includeDownstream: bool = False
+    attemptId: str | None = None
+    inputs: dict[str, Any] | None = None
+    reason: str = ""
+
+
+@router.get("")
+def run_page(desk: AtDesk, name: str, run_id: str, child: str | None = None) -> Response:
+    run = reading.get(desk.backend, desk.workspace.id, name, run_id, child).run
+    return desk.show("run.html", ref=run.ref)
+
+
+@router.get("/{target}")
+def read(
+    desk: AtDesk,
+    name: str,
+    run_id: str,
+    target: Literal["run", "run_logs", "step_log", "foreach_items", "foreach_item"],
+    asked: Annotated[Reading, Query()],
+) -> Json:
+    view = reading.get(desk.backend, desk.workspace.id, name, run_id, asked.subRunId)
+    match target:
+        case "run":
+            return report.run(view)
+        case "run_logs":
+            return log_report.run_logs(view, **report.present(tail=asked.tail))
+        case "step_log":
+            window = asked.model_dump(include={"item", "stream", "tail", "offset", "limit"})
+            return log_report.step_log(view, asked.stepName, body_step=asked.bodyStepName, **window)
+        case "foreach_items":
+            paging = asked.model_dump(include={"parent", "status", "page"})
+            return log_report.foreach_items(view, asked.stepName, per_page=asked.perPage, **paging)
+        case "foreach_item":
+            return log_report.foreach_item(view, asked.stepName, asked.item or "")
+
+
+@router.post("")
+def act(desk: AtDesk, name: str, run_id: str, asked: Action) -> Json:
+    backend, actor = desk.backend, desk.actor
+    ref = reading.address(backend, desk.workspace.id, name, run_id, asked.subDAGRunId)
+    match asked.action:
+        case "stop":
+            run = commands.stop(backend, actor, ref.root)
+        case "retry":
+            run = commands.retry(backend, actor, ref.root, asked.stepName, downstream=asked.includeDownstream)
+        case decision:
+            run = decisions.decide(
+                backend,
+                actor,
+                ref,
+                decision,
+                asked.stepName or "",
+                inputs=asked.inputs,
+                reason=asked.reason,
+                attempt_id=asked.attemptId,
+            )
+    return report.status(run.status)

@@ -1,0 +1,91 @@
+"""A browser's sign-in: a random token that stands for an `admin` key. Only the token's digest is stored.
+
+The key's row is read for every request, so a revocation or a suspension counts at once. Requests are
+counted apart from the key's own, so an open console never starves a client that shares the key.
+"""
+
+import hashlib
+import math
+import secrets
+from typing import Literal
+
+from shiftdesk.access import audit, grants, scopes
+from shiftdesk.access.admission import Admission
+from shiftdesk.access.grants import Grant
+from shiftdesk.aws.table import Key
+from shiftdesk.backend import Backend
+from shiftdesk.clock import HOUR, MINUTE
+from shiftdesk.errors import InsufficientScope, RetryLater, Unauthenticated
+
+SURFACE = "console"
+LIFETIME = 12 * HOUR
+
+Meter = Literal["pages", "updates"]
+"""What a page fetches by itself is counted apart, so that it never locks its reader out."""
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def begin(backend: Backend, secret: str) -> str:
+    """Exchange a key for a token."""
+    if not secret.startswith(grants.KEY_PREFIX):
+        raise Unauthenticated(f"Paste the whole key. It begins with {grants.KEY_PREFIX}.")
+    grant = backend.service(Admission).admit(secret, SURFACE).grant
+    if scopes.ADMIN not in grant.scopes:
+        _audit(backend, grant, "denied")
+        raise InsufficientScope("This key lacks the 'admin' scope, which the console needs.")
+    if _all_suspended(grant):
+        raise grants.suspended(grant.workspaces[0].name)
+    token = new_token()
+    backend.table.put(_row_key(token), {"key_id": grant.key_id, "ttl": int(backend.clock()) + LIFETIME})
+    _audit(backend, grant, "succeeded")
+    return token
+
+
+def admit(backend: Backend, token: str, meter: Meter) -> Grant:
+    row = backend.table.get(_row_key(token))
+    # DynamoDB takes days to delete an expired row.
+    if row is None or row["ttl"] <= backend.clock():
+        raise ended()
+    key = backend.table.get(grants.row_key(row["key_id"]))
+    grant = grants.parse(row["key_id"], key["grant"]) if key and "revoked_at" not in key else None
+    if grant is None or _all_suspended(grant):
+        end(backend, token)
+        raise ended()
+    _count(backend, grant, meter)
+    return grant
+
+
+def end(backend: Backend, token: str) -> None:
+    backend.table.delete(_row_key(token))
+
+
+def ended() -> Unauthenticated:
+    return Unauthenticated("You are signed out. Reload the page to sign in again.")
+
+
+def _count(backend: Backend, grant: Grant, meter: Meter) -> None:
+    now = backend.clock()
+    minute = Key(f"console#{grant.key_id}", str(int(now // MINUTE)))
+    row = backend.table.update(minute, f"ADD #{meter} :one SET #ttl = :ttl", one=1, ttl=int(now) + HOUR)
+    if row[meter] > grant.rate:
+        wait = math.ceil(MINUTE - now % MINUTE)
+        raise RetryLater(
+            f"This key is past its limit of {grant.rate} {meter} a minute. Retry in {wait}s.",
+            retry_after=wait,
+        )
+
+
+def _all_suspended(grant: Grant) -> bool:
+    return all(member.suspended for member in grant.workspaces)
+
+
+def _audit(backend: Backend, grant: Grant, result: str) -> None:
+    for member in grant.workspaces:
+        audit.record(backend, member.id, grant.actor(SURFACE), "console_sign_in", result)
+
+
+def _row_key(token: str) -> Key:
+    return Key(f"console#{hashlib.sha256(token.encode()).hexdigest()}", "sign-in")

@@ -1,0 +1,62 @@
+// What the pages add to plain HTML. All but a run's page work without it.
+
+const FIRST_PAUSE_MS = 2000;
+const LONGEST_PAUSE_MS = 30000;
+
+async function copy(button) {
+  const text = button.closest(".copyable").querySelector("pre");
+  try {
+    await navigator.clipboard.writeText(text.textContent);
+    button.textContent = "Copied";
+  } catch {
+    getSelection().selectAllChildren(text);
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+}
+
+/** Keeps the part of the page that is marked live up to date, more slowly as time passes. */
+async function follow() {
+  for (let pause = FIRST_PAUSE_MS; document.querySelector("[data-live]"); ) {
+    await new Promise((resolve) => setTimeout(resolve, pause));
+    const shown = document.getElementById("live");
+    if (document.hidden || inUse(shown)) continue;
+    pause = Math.min(pause * 1.2, LONGEST_PAUSE_MS);
+    const reply = await fetch(location.href, { headers: { "X-Requested-With": "fetch" } }).catch(() => null);
+    if (reply?.status === 401) return location.reload();
+    if (!reply?.ok) continue;
+    const fresh = new DOMParser().parseFromString(await reply.text(), "text/html").getElementById("live");
+    if (!fresh.isEqualNode(shown) && !inUse(shown)) shown.replaceWith(fresh);
+  }
+}
+
+function inUse(part) {
+  const selection = getSelection();
+  const selected = !selection.isCollapsed && part.contains(selection.anchorNode);
+  return selected || part.querySelector(":focus-visible, :popover-open, details[open]");
+}
+
+document.addEventListener("click", ({ target }) => target.matches("[data-copy]") && copy(target));
+
+// A double click must not make two keys.
+document.addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  if (event.target.ariaBusy) event.preventDefault();
+  event.target.ariaBusy = "true";
+});
+addEventListener("pageshow", () => {
+  for (const form of document.forms) form.ariaBusy = null;
+});
+
+// A reload must neither post again nor repeat the news of what was done.
+const address = new URL(location);
+if (address.searchParams.has("done") || document.querySelector("[data-once]")) {
+  address.searchParams.delete("done");
+  history.replaceState(null, "", address);
+}
+
+// On a phone the menu scrolls sideways.
+const current = document.querySelector(".menu [aria-current]");
+if (current) current.parentNode.scrollLeft = current.offsetLeft - (innerWidth - current.offsetWidth) / 2;
+
+follow();
