@@ -35,17 +35,17 @@ def is_public(address: Address) -> bool:
 def parse(url: str, *, local: bool) -> Target:
     """Refuse what can be refused without a look-up. No message quotes the URL, which is a secret."""
     if len(url) > _URL_LENGTH or not re.fullmatch(r"[!-~]+", url):
-        raise _invalid(f"has at most {_URL_LENGTH} ASCII characters, and no spaces")
+        raise _invalid(f"have at most {_URL_LENGTH} ASCII characters, and no spaces")
     try:
         parts = urlsplit(url)
         host, port = parts.hostname or "", parts.port
         host.encode("idna")
     except ValueError:
-        raise _invalid("needs a well-formed host and port") from None
+        raise _invalid("have a well-formed host and port") from None
     if not host or parts.scheme not in (_PORTS if local else ("https",)):
-        raise _invalid("begins with https:// and a host")
+        raise _invalid("begin with https:// and a host")
     if "@" in parts.netloc:
-        raise _invalid("holds no user name or password")
+        raise _invalid("hold no user name or password")
     path = (parts.path or "/") + (parts.query and f"?{parts.query}")
     target = Target(parts.scheme == "https", host, port or _PORTS[parts.scheme], path)
     try:
@@ -70,8 +70,8 @@ def checked(target: Target, resolve: Resolver, *, local: bool) -> list[str]:
 
 def _check(target: Target, address: Address, local: bool) -> None:
     if not ((local and address.is_loopback) or (target.secure and is_public(address))):
-        raise _invalid("leads to a public address over HTTPS" + (", or to this machine" if local else ""))
+        raise _invalid("lead to a public address over HTTPS" + (", or to this machine" if local else ""))
 
 
 def _invalid(rule: str) -> InvalidInput:
-    return InvalidInput(f"A webhook's URL {rule}.", field="webhook")
+    return InvalidInput(f"A webhook's URL must {rule}.", field="webhook")

@@ -59,7 +59,8 @@ def delete(
         directory = data_directory(data)
         runners.clear_scratch(directory, workspace.id)
         directory.remove_folders(workspace.id)
-    text = f"Deleted {name}: {removed.rows:,} rows, {removed.objects:,} objects, {removed.secrets:,} secrets."
+    counts = ", ".join(f"{kind}: {count:,}" for kind, count in removed._asdict().items())
+    text = f"Deleted {name} ({counts})."
     show(Shown({"id": workspace.id, "name": name, "deleted": removed._asdict()}, text), as_json)
 
 

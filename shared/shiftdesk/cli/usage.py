@@ -3,7 +3,6 @@
 from typing import Annotated, Any
 
 import typer
-from rich.filesize import decimal
 
 from shiftdesk.access import usage as meters
 from shiftdesk.access import workspaces
@@ -12,6 +11,7 @@ from shiftdesk.backend import Backend
 from shiftdesk.cli.command import Shown, command, listing
 from shiftdesk.errors import InvalidInput
 from shiftdesk.hosting import review
+from shiftdesk.limits import GB, KB, MB
 
 
 @command
@@ -63,5 +63,10 @@ def _described(workspace: Workspace, now: float) -> dict[str, Any]:
 
 
 def _cell(allowance: meters.Allowance) -> str:
-    spell = decimal if allowance.meter == "stored_bytes" else "{:,}".format
+    spell = _size if allowance.meter == "stored_bytes" else "{:,}".format
     return f"{spell(allowance.used)} of {spell(allowance.limit)}{' (reached)' if allowance.reached else ''}"
+
+
+def _size(size: int) -> str:
+    units = (("GB", GB), ("MB", MB), ("KB", KB))
+    return next((f"{round(size / unit, 1):,g} {name}" for name, unit in units if size >= unit), f"{size} B")

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
-from shiftdesk.access import usage
+from shiftdesk.access import usage, workspaces
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.aws.table import ConditionFailed, Key, Row
 from shiftdesk.backend import Backend
@@ -94,6 +94,8 @@ def run(
             invoked = _start(backend, workspace, key, script, timeout_seconds)
             if not invoked and now > began + _PLACE_SECONDS:
                 raise RetryLater("All of this workspace's runners are busy. Retry shortly.", retry_after=30)
+        elif not row:
+            raise workspaces.missing()
         elif row["until"] <= now:
             _give_up(backend, row)
         time.sleep(min(0.01 + (now - began) / 10, 0.2))

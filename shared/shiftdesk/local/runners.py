@@ -101,7 +101,7 @@ class RunnerPool:
 
 def clear_scratch(data: DataDir, workspace_id: str) -> None:
     """Remove what runners have kept, or killed ones have left, of a deleted workspace."""
-    for root in _scratch_path(data).glob("shiftdesk-*"):
+    for root in _scratch_path(data).glob(f"shiftdesk-{os.getuid()}"):
         remove_abandoned(root, also=f"desk-{workspace_id}")
 
 
