@@ -43,6 +43,28 @@ Parameters:
     MinValue: 512
     MaxValue: 10240
     Description: Megabytes of disk for the steps of one run.
+  RunnerLayer1:
+    Type: String
+    Default: ""
+    Description: The version ARN of a layer of your own for steps. docs/runner.md says how much fits.
+  RunnerLayer2:
+    Type: String
+    Default: ""
+    Description: A second such layer.
+  RunnerPrograms:
+    Type: String
+    Default: ""
+    Description: Comma-separated programs in those layers, so that a preview does not warn of them.
+  RunnerSubnets:
+    Type: String
+    Default: ""
+    Description: >-
+      Comma-separated private subnets for the runner. They need a NAT gateway, to reach the control
+      function's URL and S3. The steps of every workspace can reach what these subnets can.
+  RunnerSecurityGroups:
+    Type: String
+    Default: ""
+    Description: Comma-separated security groups for the runner. Required with RunnerSubnets.
   LogDays:
     Type: Number
     Default: 30
@@ -54,6 +76,9 @@ Parameters:
     Description: The version of AWS's Lambda Web Adapter layer, which lets the front stream.
 
 Conditions:
+  HasLayer1: !Not [!Equals [!Ref RunnerLayer1, ""]]
+  HasLayer2: !Not [!Equals [!Ref RunnerLayer2, ""]]
+  InVpc: !Not [!Equals [!Ref RunnerSubnets, ""]]
   Streams: !Equals [!Ref Streaming, "true"]
   Isolates: !Equals [!Ref TenantIsolation, "true"]
 
@@ -78,6 +103,7 @@ Globals:
         SHIFTDESK_STREAMING: !Ref Streaming
         SHIFTDESK_TENANT_ISOLATION: !Ref TenantIsolation
         SHIFTDESK_MODEL: !Ref Model
+        SHIFTDESK_RUNNER_PROGRAMS: !Ref RunnerPrograms
         SHIFTDESK_PUBLIC_URL: !Ref PublicUrl
         SHIFTDESK_ALLOWED_ORIGINS: !Ref AllowedOrigins
 
@@ -175,7 +201,7 @@ Resources:
     Properties: {ContentUri: layers/, CompatibleRuntimes: [python3.13], RetentionPolicy: Delete}
     Metadata: {BuildMethod: makefile, ContextPath: layers, WorkingDirectory: .}
 
-  OfficeLayer:
+  ToolsLayer:
     Type: AWS::Serverless::LayerVersion
     Properties: {ContentUri: layers/, CompatibleRuntimes: [python3.13], RetentionPolicy: Delete}
     Metadata: {BuildMethod: makefile, ContextPath: layers, WorkingDirectory: .}
@@ -964,7 +990,15 @@ Resources:
       Timeout: 900
       RecursiveLoop: Allow
       TenancyConfig: !If [Isolates, {TenantIsolationMode: PER_TENANT}, !Ref AWS::NoValue]
-      Layers: [!Ref WorkflowLayer, !Ref OfficeLayer]
+      Layers:
+        - !Ref WorkflowLayer
+        - !Ref ToolsLayer
+        - !If [HasLayer1, !Ref RunnerLayer1, !Ref AWS::NoValue]
+        - !If [HasLayer2, !Ref RunnerLayer2, !Ref AWS::NoValue]
+      VpcConfig: !If
+        - InVpc
+        - {SubnetIds: !Split [",", !Ref RunnerSubnets], SecurityGroupIds: !Split [",", !Ref RunnerSecurityGroups]}
+        - !Ref AWS::NoValue
       # A late or second start finds its leg taken. Recovery is the tick's work.
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
 
@@ -983,7 +1017,33 @@ Resources:
             Version: "2012-10-17"
             Statement:
               # Lambda decrypts a function's variables with its role as it starts the function.
-              - {Effect: Deny, NotAction: kms:Decrypt, Resource: "*"}
+              - !If
+                - InVpc
+                - Effect: Deny
+                  NotAction: [kms:Decrypt, ec2:*NetworkInterface, ec2:DescribeNetworkInterfaces, ec2:DescribeSubnets, ec2:*PrivateIpAddresses]
+                  Resource: "*"
+                - {Effect: Deny, NotAction: kms:Decrypt, Resource: "*"}
+              # In a VPC, Lambda makes network interfaces with this role.
+              - !If
+                - InVpc
+                - Effect: Allow
+                  Action:
+                    - ec2:CreateNetworkInterface
+                    - ec2:DeleteNetworkInterface
+                    - ec2:DescribeNetworkInterfaces
+                    - ec2:DescribeSubnets
+                    - ec2:AssignPrivateIpAddresses
+                    - ec2:UnassignPrivateIpAddresses
+                  Resource: "*"
+                - !Ref AWS::NoValue
+              # Only a call with the function's own credentials carries this key, so steps cannot do the same.
+              - !If
+                - InVpc
+                - Effect: Deny
+                  Action: ec2:*
+                  Resource: "*"
+                  Condition: {ArnLike: {lambda:SourceFunctionArn: "arn:*:lambda:*:*:function:*"}}
+                - !Ref AWS::NoValue
 
   Agent:
     Type: AWS::Serverless::Function

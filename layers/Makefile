@@ -42,10 +42,15 @@ build-WebLayer:
 	$(INSTALL) httptools mangum uvicorn
 	$(COMPILE)
 
-# For `python` in steps and in the employee's shell. With the runner's other layers it must stay under
-# Lambda's 250 MB, so what no script uses goes: tests, headers, type stubs and two weights of the font.
-build-OfficeLayer:
-	$(INSTALL) koreanize-matplotlib matplotlib openpyxl pypdf python-docx reportlab
+# What steps and the employee's shell work with: programs, libraries for `python`, and the clients of the
+# actions that reach other servers. One layer, to leave the operator two. With the runner's others it must stay
+# under Lambda's 250 MB, so what no script uses goes: tests, headers, type stubs, AVIF and two weights of the font.
+build-ToolsLayer:
+	client=$$(mktemp -d) && trap 'rm -r "$$client"' EXIT && \
+		python3.13 -m pip install --quiet --disable-pip-version-check --target "$$client" py-rattler==0.30.0 && \
+		PYTHONPATH="$$client" python3.13 layers/programs.py "$(ARTIFACTS_DIR)"
+	$(INSTALL) koreanize-matplotlib matplotlib openpyxl pypdf python-docx reportlab paramiko "psycopg[binary]"
+	cd "$(TARGET)" && rm -r invoke PIL/_avif.*.so pillow.libs/libavif* lxml/objectify.*.so reportlab/fonts/*.sfd
 	cd "$(TARGET)" && rm -r bin numpy/f2py numpy/_core/include lxml/includes matplotlib/mpl-data/sample_data \
 		koreanize_matplotlib/fonts/*Light.ttf koreanize_matplotlib/fonts/*ExtraBold.ttf
 	cd "$(TARGET)" && find . -type d -name tests -prune -exec rm -r {} + && find . -name '*.pyi' -delete

@@ -29,6 +29,8 @@ class Settings:
     local: bool = False
     model: str = ""
     """A pydantic-ai model name. Empty: the employee is not ready unless its workspace names one."""
+    runner_programs: str = ""
+    """Comma-separated programs that the operator's own layers give the runner."""
     leg_seconds: float = 240.0
     """A leg starts no step after this long."""
     leg_limit_seconds: float = 870.0

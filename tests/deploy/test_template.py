@@ -61,12 +61,23 @@ def test_a_method_has_its_own_function_role_and_routes(resources, method, name):
         assert function in references(paths[f"{base}/mcp/{method}"]["post"])
 
 
-def test_the_runner_is_granted_nothing(resources):
+def runner_statements(resources, in_vpc):
     role = resources[resources["Runner"]["Properties"]["Role"]["Fn::GetAtt"][0]]["Properties"]
-    effects = {
-        each["Effect"] for policy in role["Policies"] for each in policy["PolicyDocument"]["Statement"]
-    }
-    assert (effects, role.get("ManagedPolicyArns")) == ({"Deny"}, None)
+    assert "ManagedPolicyArns" not in role
+    written = [each for policy in role["Policies"] for each in policy["PolicyDocument"]["Statement"]]
+    chosen = [each["Fn::If"][1 if in_vpc else 2] if "Fn::If" in each else each for each in written]
+    return [each for each in chosen if "Effect" in each]
+
+
+def test_the_runner_is_granted_nothing(resources):
+    assert {each["Effect"] for each in runner_statements(resources, in_vpc=False)} == {"Deny"}
+
+
+def test_what_a_vpc_needs_is_denied_to_the_runners_own_code(resources):
+    _, allowed, denied = runner_statements(resources, in_vpc=True)
+    assert all(action.startswith("ec2:") for action in allowed["Action"])
+    assert (denied["Effect"], denied["Action"]) == ("Deny", "ec2:*")
+    assert list(denied["Condition"]["ArnLike"]) == ["lambda:SourceFunctionArn"]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from shiftdesk.clock import Clock
+from shiftdesk.runner import notices
 from shiftdesk.runner.attempts import Execute
 from shiftdesk.runner.flow import Flow
 from shiftdesk.runner.link import Link, Transport
@@ -126,6 +127,7 @@ class Leg:
         seen = steps.all(declared=False)
         status = "waiting" if stage == "wait" else self._stages.status_for(stage)
         scope = scope.with_upstream(seen).with_context({"run.status": status})
+        scope = scope.with_context(notices.context(self._stages.graphs[stage], self._stages, shared.logs))
         if stage == "wait":
             scope = scope.after(
                 Outputs(variables={"DAG_WAITING_STEPS": ",".join(steps.graph.named({"waiting"}))})

@@ -33,8 +33,28 @@ class Stages:
         self.graphs = {"steps": Graph(Shape(self._plan.steps), MAIN, state)} | {
             event: Graph(Shape([step]), HANDLERS, state) for event, step in self._plan.handlers.items()
         }
+        if self.graphs.pop("wait_mail", None):
+            # Both announce a pause, so they share its stage.
+            steps = [step for event, step in self._plan.handlers.items() if event in ("wait", "wait_mail")]
+            self.graphs["wait"] = Graph(Shape(steps), HANDLERS, state)
 
     def standing(self) -> Standing:
+        """Mail comes last, to tell the final status. A mail that fails does not change it."""
+        handled = self.handled()
+        if handled.status not in ENDED:
+            return handled
+        due = ["step_mail"] if "step_mail" in self.graphs and self.errors_to_mail() else []
+        if not (handled.status == "failed" and self.may_retry):
+            due.append(f"{_CLOSING[handled.status]}_mail")
+        return next((Standing("running", e) for e in due if e in self.graphs and not self._done(e)), handled)
+
+    def errors_to_mail(self) -> list[str]:
+        """The failed steps that have `mail_on_error`."""
+        graph = self.graphs["steps"]
+        return [name for name in graph.named({"failed"}) if graph.shape.steps[name].mails_error]
+
+    def handled(self) -> Standing:
+        """The standing, leaving out the mail that follows the handlers."""
         work = self.work()
         if work.status == "running":
             return work
@@ -55,6 +75,8 @@ class Stages:
 
     def status_for(self, event: str) -> Status:
         """The run's status as this handler is told it. `exit` follows `success`, which can fail the run."""
+        if event.endswith("_mail"):
+            return self.handled().status
         if event == "exit" and "success" in self.graphs and self._failed("success"):
             return "failed"
         return self.work().status
@@ -85,7 +107,7 @@ class Stages:
         )
 
     def _done(self, event: str) -> bool:
-        return bool(self.graphs[event].named(ENDED))
+        return len(self.graphs[event].named(ENDED)) == len(self.graphs[event].shape.steps)
 
     def _failed(self, event: str) -> bool:
         return bool(self.graphs[event].named({"failed", "aborted"}))

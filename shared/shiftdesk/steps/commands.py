@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from shiftdesk.steps.failures import StepFailed
@@ -38,6 +38,15 @@ def commands_of(run: Run, scope: Scope, default_shell: str = "/bin/sh") -> Itera
         yield Command(program, scope.text(run.script, SCRIPT if posix else PROGRAM), posix, False)
     for line in run.lines:
         yield Command(program, scope.text(line, LINE if posix else PROGRAM), posix, True)
+
+
+def remote_commands(options: Mapping[str, Any], scope: Scope) -> Iterator[Command]:
+    """Those of `ssh.run`, read like a `run` whose workflow has the option `shell` as its own."""
+    shell = tuple(_words(as_text(options.get("shell") or ""))) or scope.plan.shell
+    scope = replace(scope, plan=replace(scope.plan, shell=shell))
+    command = options["command"]
+    for text in command if isinstance(command, list) else [command]:
+        yield from commands_of(shell_text(as_text(text)), scope, "sh")
 
 
 def shell_text(text: str) -> Run:

@@ -63,11 +63,11 @@ def _run_command(command: Command, scope: Scope, watch: Supervision) -> None:
         else:
             argv = [*program, files.enter_context(scratch_file(scope, "script", encoded))]
         if command.posix:
-            argv += _positional(scope)
+            argv += positional(scope)
         run_process(argv, env, scope.cwd, watch)
 
 
-def _positional(scope: Scope) -> list[str]:
+def positional(scope: Scope) -> list[str]:
     """`$1`, `$2` and so on. The place of a named parameter is empty."""
     places = range(1, max(len(scope.params), len(scope.plan.params)) + 1)
     last = max((place for place in places if str(place) in scope.params), default=0)

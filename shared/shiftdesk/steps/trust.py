@@ -13,9 +13,16 @@ from functools import partial
 from typing import Any
 
 from shiftdesk.errors import InvalidInput
-from shiftdesk.steps.commands import commands_of, exec_argv, shell_text, split_substitutions
+from shiftdesk.steps.commands import (
+    Command,
+    commands_of,
+    exec_argv,
+    remote_commands,
+    shell_text,
+    split_substitutions,
+)
 from shiftdesk.steps.failures import StepFailed, UnsafeValue
-from shiftdesk.steps.references import COMMAND, Use, Value, is_harmless
+from shiftdesk.steps.references import Use, Value, is_harmless
 from shiftdesk.steps.scope import Scope
 from shiftdesk.steps.values import as_text, map_strings
 from shiftdesk.workflows.actions import over_chat_defaults
@@ -31,9 +38,10 @@ _CODE_OPTIONS = {
     ("jq", "filter"): _JQ,
     ("data", "select"): _JQ,
     ("template", "template_ref"): Use("a template", "pass it in `with.data`"),
-    ("ssh", "command"): COMMAND,
-    ("ssh", "shell"): COMMAND,
+    ("postgres", "dsn"): Use("part of a connection string", "choose the server itself"),
 }
+# The action resolves these itself, or not at all.
+_AS_WRITTEN = {("template", "template"), ("ssh", "command"), ("ssh", "shell")}
 CHILD_PARAMS = Use("the text of a child's params", "give `with.params` as a map")
 
 
@@ -55,12 +63,12 @@ def action_options(step: Step, scope: Scope) -> dict[str, Any]:
     if family == "chat":
         options = over_chat_defaults(scope.plan.action_defaults.get("llm", {}), step.with_)
     else:
-        options = {**scope.plan.action_defaults.get(family, {}), **step.with_}
+        options = {**scope.plan.action_defaults.get("ssh" if family == "sftp" else family, {}), **step.with_}
     for key, value in options.items():
         if use := _CODE_OPTIONS.get((family, key)):
             use = replace(use, own_names=_own_names(use, value, options))
             options[key] = map_strings(value, partial(scope.text, use=use))
-        elif (family, key) != ("template", "template"):
+        elif (family, key) not in _AS_WRITTEN:
             options[key] = scope.value(value)
     return options
 
@@ -98,6 +106,8 @@ def _rehearse_step(step: Step, outer: Scope) -> None:
     _rehearse([step.run] if step.run else [], [*step.preconditions, *repeating], scope)
     if step.action == "exec":
         exec_argv(step.with_, scope)
+    elif step.action == "ssh.run":
+        _rehearse_commands(remote_commands(action_options(step, scope), scope))
     elif step.action:
         action_options(step, scope)
     elif step.child and isinstance(step.child.params, str):
@@ -113,12 +123,16 @@ def _rehearse(runs: list[Run], conditions: Iterable[Condition], scope: Scope) ->
         elif condition.eval:
             runs += _substitutions(condition.text)
     for run in runs:
-        try:
-            list(commands_of(run, scope))
-        except UnsafeValue:
-            raise
-        except StepFailed:
-            continue  # The run reports any other fault, at the step that has it.
+        _rehearse_commands(commands_of(run, scope))
+
+
+def _rehearse_commands(commands: Iterable[Command]) -> None:
+    try:
+        list(commands)
+    except UnsafeValue:
+        raise
+    except StepFailed:
+        pass  # The run reports any other fault, at the step that has it.
 
 
 def _substitutions(text: str) -> list[Run]:

@@ -23,13 +23,11 @@ _LLM = (
     "provider model system temperature max_tokens top_p base_url api_key_name stream thinking tools "
     "max_tool_iterations web_search"
 )
-_SSH = "host user port key password timeout strict_host_key known_host_file shell bastion"
+_SSH_HOST = "host user port key password timeout strict_host_key known_host_file host_key"
+_SFTP = f"{_SSH_HOST} bastion"
+_SSH = f"{_SFTP} shell"
 _S3_ACCESS = (
     "bucket region endpoint access_key_id secret_access_key session_token force_path_style disable_ssl"
-)
-_S3 = (
-    f"{_S3_ACCESS} key source destination prefix content_type storage_class metadata tags max_keys "
-    "recursive delimiter output_format quiet"
 )
 _SQL = (
     "params timeout transaction isolation_level output_format headers null_string max_rows streaming "
@@ -60,26 +58,36 @@ BUILT_IN: dict[str, Action] = {
     "wait.file": _action("path", "state poll_interval"),
     "wait.http": _action("url", "method status headers body request_timeout poll_interval"),
     "chat.completion": _action("", _LLM, one_of="prompt messages"),
-    "mail.send": _action("to", "from subject message attachments"),
+    "mail.send": _action("to", "from subject message attachments format"),
     "ssh.run": _action("command", _SSH),
-    **_family("sftp", _SSH, upload="source destination", download="source destination"),
-    **_family("s3", _S3, upload="source key", download="key destination", list="", delete=""),
+    **_family("sftp", _SFTP, upload="source destination", download="source destination"),
+    "s3.upload": _action("source key", f"{_S3_ACCESS} content_type storage_class metadata tags"),
+    "s3.download": _action("key destination", _S3_ACCESS),
+    "s3.list": _action("", f"{_S3_ACCESS} prefix max_keys recursive delimiter output_format"),
+    "s3.delete": _action("", f"{_S3_ACCESS} quiet", one_of="key prefix"),
     **_family("file", _FILE, read="path", write="path content", stat="path", list="path", mkdir="path"),
     **_family("file", _FILE, delete="path", copy="source destination", move="source destination"),
     **_family("artifact", f"{_FILE} path", write="path content", read="path", list=""),
     **_family("archive", _ARCHIVE, create="source destination", extract="source", list="source"),
     **_family("state", _STATE, get="key", set="key value", delete="key", list="", diff="key value"),
     **_family("sqlite", _SQL, query="dsn query", **{"import": "dsn import"}),
-    **_family("postgres", _SQL, query="dsn query", **{"import": "dsn import"}),
+    "postgres.query": _action("dsn query", _SQL),
+    "postgres.import": _action("dsn import", "timeout transaction isolation_level"),
 }
 
+# What `mail_on` and `mail_on_error` become. A workflow cannot name it.
+MAIL_NOTICE = "mail.notice"
+SMTP_SECURITY = ("auto", "starttls", "tls", "none")
+ISOLATION_LEVELS = ("default", "read_committed", "repeatable_read", "serializable")
+
+BASTION = _action("host", _SSH_HOST)
 IMPORT = _action("input_file table", "format has_header delimiter columns batch_size on_conflict")
 
 # The root keys that hold defaults for actions.
 DEFAULTS: dict[str, Action] = {
     "llm": _action("", _LLM),
     "ssh": _action("", _SSH),
-    "smtp": _action("", "host port username password"),
+    "smtp": _action("", "host port username password security ca_file"),
     "s3": _action("", _S3_ACCESS),
 }
 
@@ -98,7 +106,7 @@ def over_chat_defaults(defaults: dict[str, Any], own: dict[str, Any]) -> dict[st
 _TEXT = (
     "command args message content path source destination key prefix mode url query form files headers "
     "password username user subject prompt filter template columns null_string namespace "
-    "messages system model"
+    "bastion bucket access_key_id secret_access_key metadata tags messages system model"
 )
 TEXT_KEYS = frozenset(_TEXT.split())
 
@@ -111,6 +119,9 @@ CHOICES: dict[tuple[str, str], tuple[str, ...]] = {
     ("state", "scope"): ("dag", "root_dag", "global", "custom"),
     ("sqlite", "output_format"): ("jsonl", "json", "csv"),
     ("postgres", "output_format"): ("jsonl", "json", "csv"),
+    ("postgres", "isolation_level"): ISOLATION_LEVELS,
+    ("s3", "output_format"): ("json", "jsonl"),
+    ("mail", "format"): ("text", "html"),
 }
 
 NO_CONTAINERS = "Steps run in a Lambda function, which cannot start containers. Use 'run'."

@@ -45,7 +45,12 @@ class Editor(Catalog):
         return self._parse(names.check(name), spec, self._store.index().base)
 
     def preview(self, name: str, spec: str, if_version: str | None = None) -> Change:
+        # Only a preview needs the shell scanner, which is slow to import.
+        from shiftdesk.workflows import programs
+
         parsed = self.validate(name, spec)
+        if parsed.plan:
+            parsed.warnings.extend(programs.warnings(parsed.plan, self._backend.settings))
         old = _expected(self._store.index(), name, if_version)
         diff = diffs.unified(self.get(name).text if old else "", spec, name) if parsed.plan else ""
         return Change(*parsed, old is None, old.revision.version if old else None, diff)

@@ -165,6 +165,11 @@ class Step:
     stderr_file: str = ""
     stderr_artifact: str = ""
 
+    @property
+    def mails_error(self) -> bool:
+        """Whether it, or a step in its body, has `mail_on_error`."""
+        return self.mail_on_error or bool(self.foreach and any(s.mails_error for s in self.foreach.steps))
+
 
 @dataclass(frozen=True)
 class Param:

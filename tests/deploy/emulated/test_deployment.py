@@ -98,3 +98,30 @@ def test_a_step_can_do_nothing_with_its_runners_role(deployed):
 def test_a_built_function_and_its_layers_fit_lambda(build, name):
     folders = map(build.joinpath, python_path(build, name).split(os.pathsep))
     assert sum(file.stat().st_size for folder in folders for file in folder.rglob("*")) < 250 * 2**20
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "echo 6 > a; tar czf t.tgz a; tar cjf t.tbz a; tar cJf t.txz a; zip -q z a; unzip -p z.zip | cmp - a",
+        "echo 6 > a; gzip < a | zcat | diff - a; find . -name a | xargs jq -e '. == 6'; which make",
+        "echo 2*3 | bc | gzip | gunzip | jq -e '. == 6'; make --version",
+    ],
+)
+def test_the_programs_run_with_only_their_layer_on_the_path(build, tmp_path, script):
+    path = {"PATH": str(build / "ToolsLayer/bin")}
+    subprocess.run(["/bin/sh", "-ec", script], cwd=tmp_path, env=path, check=True)
+
+
+def test_the_actions_load_with_only_the_runners_layers(build):
+    modules = ", ".join(
+        f"shiftdesk.steps.actions.{name}" for name in ("mail", "postgres", "s3", "sftp", "ssh")
+    )
+    command = [
+        "python3.13",
+        "-S",
+        "-P",
+        "-c",
+        f"import {modules}, docx, matplotlib.pyplot, reportlab.platypus",
+    ]
+    subprocess.run(command, env=os.environ | {"PYTHONPATH": python_path(build, "runner")}, check=True)

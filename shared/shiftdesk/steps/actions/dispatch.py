@@ -17,6 +17,7 @@ from shiftdesk.workflows.plan import Step
 _MODULES = {
     **dict.fromkeys(("noop", "log", "outputs", "router"), "basic"),
     **dict.fromkeys(("file", "artifact"), "files"),
+    **{name: name for name in ("mail", "postgres", "s3", "sftp", "ssh")},
     **{
         name: name
         for name in ("archive", "chat", "data", "http", "jq", "sqlite", "state", "template", "wait")
@@ -28,9 +29,7 @@ _TIDY_SEC = 0.5
 
 
 def find(name: str) -> Callable[[Call], None]:
-    module = _MODULES.get(name.partition(".")[0])
-    if module is None:
-        raise StepFailed(f'action "{name}" is not supported')
+    module = _MODULES[name.partition(".")[0]]
     action: Callable[[Call], None] = import_module(f"{__package__}.{module}").ACTIONS[name]
     return action
 

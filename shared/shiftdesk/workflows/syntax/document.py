@@ -1,12 +1,22 @@
 """One YAML document: its root fields, over those of the base configuration."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from shiftdesk.workflows import actions, labels, names
 from shiftdesk.workflows.plan import Mail, Plan, Step
-from shiftdesk.workflows.syntax import chat, controls, environment, parameters, references, timing, work
+from shiftdesk.workflows.syntax import (
+    chat,
+    controls,
+    environment,
+    notices,
+    parameters,
+    references,
+    timing,
+    work,
+)
 from shiftdesk.workflows.syntax import reading as r
 from shiftdesk.workflows.syntax.steps import NO_WORKERS, StepReader
 from shiftdesk.yamltree import Node, quoted
@@ -160,6 +170,7 @@ class DocumentReader:
         chain = "type" in given and bool(report.attempt(_is_chain, given["type"]))
         graph = reader.graph(given["steps"], "workflow" if stored_name else "child workflow", chain)
         plan = Plan(**values, steps=graph.steps())
+        plan = replace(plan, handlers=plan.handlers | notices.handlers(plan))
         handlers = {handler.name for handler in plan.handlers.values()}
         for draft in graph.drafts:
             if draft.name in handlers:
@@ -224,6 +235,8 @@ class DocumentReader:
                     given["mail_on"],
                     f"Mail on {event} has no recipient. Set 'to' in {_MAIL_BLOCKS[event]!r}.",
                 )
+        if any(step.mails_error for step in plan.steps) and "step_mail" not in plan.handlers:
+            warn(given["steps"], "'mail_on_error' has no recipient. Set 'to' in 'error_mail'.")
         for param in plan.params if plan.schedules else ():
             if param.required and param.default is None and not param.eval:
                 warn(

@@ -153,6 +153,9 @@ class StepReader:
             values["action"] = "noop"
         else:
             raise r.fault(draft.node, "The step does nothing. Give it 'run', 'action' or 'foreach'.")
+        if values.get("action") == "ssh.run" and "working_dir" in values:
+            # It is a directory of the other host.
+            values["with_"]["working_dir"] = values.pop("working_dir")
         if "parallel" in given and "child" not in values:
             advice = "To repeat other steps over a list, use 'foreach'."
             raise r.fault(given["parallel"], f"'parallel' needs the action dag.run or dag.enqueue. {advice}")

@@ -102,6 +102,8 @@ def with_keys(node: Node, rules: actions.Action, owner: str) -> r.Fields:
     for key in rules.required:
         if key not in given:
             raise r.fault(node, f"{owner!r} needs {key!r} under 'with'.")
+    if "bastion" in given:
+        with_keys(given["bastion"], actions.BASTION, "bastion")
     r.exclusive(given, *rules.one_of)
     if rules.one_of and not any(key in given for key in rules.one_of):
         raise r.fault(node, f"{owner!r} needs {' or '.join(map(repr, rules.one_of))} under 'with'.")

@@ -1,0 +1,39 @@
+"""Puts the programs that programs.toml lists into a layer's directory: `python programs.py DIRECTORY`."""
+
+import hashlib
+import shutil
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+from urllib.request import urlopen
+
+from rattler import Channel
+from rattler.package_streaming import extract, extract_tar_bz2
+
+
+def unpack(name: str, sha256: str, scratch: Path) -> Path:
+    with urlopen(f"{Channel('conda-forge').base_url}linux-64/{name}", timeout=60) as response:
+        content = response.read()
+    if hashlib.sha256(content).hexdigest() != sha256:
+        sys.exit(f"{name} does not have the checksum that programs.toml gives.")
+    archive, unpacked = scratch / name, scratch / "unpacked"
+    archive.write_bytes(content)
+    (extract if name.endswith(".conda") else extract_tar_bz2)(archive, unpacked)
+    return unpacked
+
+
+def main(layer: Path) -> None:
+    for name, package in tomllib.loads(Path(__file__).with_suffix(".toml").read_text()).items():
+        with tempfile.TemporaryDirectory() as scratch:
+            unpacked = unpack(name, package["sha256"], Path(scratch))
+            # A program looks for its libraries in ../lib, so it runs wherever the layer is.
+            for file in package["files"]:
+                (layer / file).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(unpacked / file, layer / file)
+            if (licenses := unpacked / "info/licenses").is_dir():
+                shutil.copytree(licenses, layer / "share/licenses" / name.rsplit("-", 2)[0])
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,32 @@
+"""What the mail of `mail_on` and `mail_on_error` is told of its run."""
+
+from shiftdesk.runner.logs import STREAMS, Logs
+from shiftdesk.runs.graph import Graph
+from shiftdesk.runs.stages import Stages
+from shiftdesk.steps.values import as_json
+from shiftdesk.workflows.actions import MAIL_NOTICE
+
+_MOST_LOGGED_STEPS = 20
+
+
+def context(handlers: Graph, stages: Stages, logs: Logs) -> dict[str, str]:
+    """Empty unless one of these handlers is such a mail."""
+    mail = next((step for step in handlers.shape.steps.values() if step.action == MAIL_NOTICE), None)
+    if mail is None:
+        return {}
+    graph, to_mail = stages.graphs["steps"], stages.errors_to_mail()
+    logged: list[str] = []
+    if mail.with_["attach_logs"]:
+        begun = [name for name in graph.shape.steps if graph[name].serial]
+        logged = sorted(begun, key=lambda name: graph[name].status != "failed")[:_MOST_LOGGED_STEPS]
+    steps = [
+        {
+            "name": name,
+            "status": graph[name].status,
+            "error": graph[name].error,
+            "mails_error": name in to_mail,
+            "logs": {each: str(logs.file(graph.place + name, each)) for each in STREAMS if name in logged},
+        }
+        for name in graph.shape.steps
+    ]
+    return {MAIL_NOTICE: as_json({"error": stages.handled().error, "steps": steps})}
