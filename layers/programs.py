@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from rattler import Channel
-from rattler.package_streaming import extract, extract_tar_bz2
+from rattler.package_streaming import extract
 
 
 def unpack(name: str, sha256: str, scratch: Path) -> Path:
@@ -19,7 +19,10 @@ def unpack(name: str, sha256: str, scratch: Path) -> Path:
         sys.exit(f"{name} does not have the checksum that programs.toml gives.")
     archive, unpacked = scratch / name, scratch / "unpacked"
     archive.write_bytes(content)
-    (extract if name.endswith(".conda") else extract_tar_bz2)(archive, unpacked)
+    if name.endswith(".conda"):
+        extract(archive, unpacked)
+    else:
+        shutil.unpack_archive(archive, unpacked, filter="data")
     return unpacked
 
 

@@ -18,7 +18,8 @@ from shiftdesk.workflows.plan import Plan, Step
 LAYER = "bc bzip2 cmp diff find gunzip gzip jq make tar unzip which xargs xz zcat zip"
 # Amazon Linux 2023's minimal image, and Lambda's Python.
 _IMAGE = (
-    "sh bash awk gawk sed grep egrep fgrep curl gpg python python3 python3.13 pip pip3 getconf getent iconv ldd "
+    "sh bash awk gawk sed grep egrep fgrep curl gpg python python3 python3.13 pip pip3 getconf getent "
+    "iconv ldd "
     "locale arch b2sum base32 base64 basename basenc cat chgrp chmod chown cksum comm cp csplit cut date dd "
     "df dir dirname du env expand expr factor fmt fold groups head id install join link ln logname ls md5sum "
     "mkdir mkfifo mktemp mv nice nl nohup nproc numfmt od paste pr printenv readlink realpath rm rmdir seq "
