@@ -62,3 +62,12 @@ class Chat:
     def requests(self):
         """What the inspectors have asked of the server."""
         return self.page.evaluate("requests")
+
+    def clear(self):
+        self.page.evaluate("document.body.replaceChildren()")
+
+    def pass_seconds(self, seconds):
+        """Moves an installed `page.clock` on, letting the server answer as it goes."""
+        for _ in range(seconds // 2):
+            self.page.clock.run_for(2000)
+            self.page.wait_for_function("requests.every(request => request.done)")

@@ -29,20 +29,27 @@ window.showCall = async ({ name, input, capabilities, hostContext }) => {
   frame.sandbox = "allow-scripts";
   frame.style = "display: block; width: 100%; border: 0";
   document.body.append(frame);
-  const bridge = (window.bridge = new AppBridge(null, { name: "host", version: "1" }, capabilities, { hostContext }));
+  const bridge = (window.bridge = new AppBridge(null, { name: "host", version: "1" }, capabilities, {
+    hostContext,
+  }));
   const forward = (method, send) => async (params) => {
     const request = { method, ...params, frame: [...document.body.children].indexOf(frame), done: false };
     window.requests.push(request);
     return send(params).finally(() => (request.done = true));
   };
-  bridge.oncalltool = forward("tools/call", ({ name, arguments: input }) => client.callTool({ name, arguments: input }));
+  bridge.oncalltool = forward("tools/call", ({ name, arguments: input }) =>
+    client.callTool({ name, arguments: input }),
+  );
   bridge.onreadresource = forward("resources/read", ({ uri }) => client.readResource({ uri }));
   bridge.onupdatemodelcontext = async ({ content }) => window.told.push(content[0].text) && {};
   bridge.onrequestdisplaymode = async ({ mode }) => ({ mode });
   bridge.onsizechange = ({ height }) => (frame.style.height = `${height}px`);
   const initialized = new Promise((resolve) => (bridge.oninitialized = resolve));
   await bridge.connect(new PostMessageTransport(frame.contentWindow, frame.contentWindow));
-  frame.srcdoc = html.replace("<head>", `<head><meta http-equiv="Content-Security-Policy" content="${POLICY}">`);
+  frame.srcdoc = html.replace(
+    "<head>",
+    `<head><meta http-equiv="Content-Security-Policy" content="${POLICY}">`,
+  );
   await initialized;
   await bridge.sendToolInput({ arguments: input });
   await bridge.sendToolResult(result);

@@ -205,10 +205,17 @@ def _sub_runs(view: View, path: str, step: Step) -> list[Json]:
             else view.run.ref.member(child.child).uri,
             "dagName": child.key,
             **present(params=child.params[:200]),
+            **({} if step.child.enqueue else _child_status(view, child)),
         }
         for _, child in view.state.items(path)
         if child.child
     ]
+
+
+def _child_status(view: View, child: Item) -> Json:
+    """The item runs until its child ends. Only the child's last report says that it waits."""
+    told = view.state.child(child.child) if child.status == "running" else None
+    return status("waiting" if told and told.status == "waiting" else child.status)
 
 
 def _outputs(view: View) -> Json:

@@ -17,7 +17,8 @@ export function svg(tag, attributes = {}, ...children) {
 export function update(node, attributes) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) node[name] = value;
-    else if (name === "style") for (const entry of Object.entries(value)) node.style.setProperty(...entry);
+    else if (name === "style")
+      for (const [key, text] of Object.entries(value)) node.style.setProperty(key, text ?? "");
     else if (name.startsWith("aria-") && value != null) node.setAttribute(name, value);
     else if (value == null || value === false) node.removeAttribute(name);
     else node.setAttribute(name, value === true ? "" : value);
@@ -33,11 +34,14 @@ export function fill(node, ...children) {
     .map((child) => (child instanceof Node ? child : new Text(child)));
   const kept = new Set(wanted);
   for (const child of [...node.childNodes]) if (!kept.has(child)) child.remove();
+  const focused = document.hasFocus() ? document.activeElement : null;
   let next = node.firstChild;
   for (const child of wanted) {
     if (child === next) next = next.nextSibling;
     else node.insertBefore(child, next);
   }
+  // A node that changes places loses the focus.
+  if (focused !== document.activeElement && focused?.isConnected) focused.focus({ preventScroll: true });
   return node;
 }
 

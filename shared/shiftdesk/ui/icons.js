@@ -15,7 +15,7 @@ const PATHS = {
   cross: `${RING}M5.8 5.8l4.4 4.4M10.2 5.8l-4.4 4.4`,
   pause: `${RING}M6.5 5.8v4.4M9.5 5.8v4.4`,
   clock: `${RING}M8 4.8V8l2 1.4`,
-  halt: `${RING}M6.2 6.2h3.6v3.6H6.2Z`,
+  halt: `${RING}M5.3 8h5.4`,
   barred: `${RING}M3.7 3.7l8.6 8.6`,
   alert: `${RING}M8 4.8v3.6M8 11v.1`,
   skip: "m3.5 4 4 4-4 4M8.5 4l4 4-4 4",

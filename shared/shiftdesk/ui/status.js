@@ -12,6 +12,7 @@ const LOOKS = {
   aborted: ["idle", "halt"],
   succeeded: ["good", "check"],
   queued: ["idle", "clock"],
+  enqueued: ["idle", "clock"],
   skipped: ["idle", "skip"],
   not_started: ["idle", "ring"],
 };

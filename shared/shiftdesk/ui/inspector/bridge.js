@@ -17,7 +17,11 @@ export function connect(handlers) {
     const known = Object.hasOwn(handlers, method);
     if (known) handlers[method](params ?? {});
     if (id === undefined) return;
-    post(known ? { id, result: {} } : { id, error: { code: METHOD_NOT_FOUND, message: `Unknown method ${method}` } });
+    post(
+      known
+        ? { id, result: {} }
+        : { id, error: { code: METHOD_NOT_FOUND, message: `Unknown method ${method}` } },
+    );
   });
 
   return {
@@ -28,7 +32,9 @@ export function connect(handlers) {
       let timer;
       const { result, error } = await new Promise((settle) => {
         waiting.set(id, settle);
-        timer = setTimeout(settle, PATIENCE_MS, { error: { message: "The host did not answer. Refresh to check." } });
+        timer = setTimeout(settle, PATIENCE_MS, {
+          error: { message: "The host did not answer. Refresh to check." },
+        });
         post({ id, method, params });
       });
       clearTimeout(timer);

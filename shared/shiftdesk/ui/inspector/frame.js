@@ -2,30 +2,32 @@
 import { el, fill, update } from "../dom.js";
 import { icon } from "../icons.js";
 
-/** Returns a function that applies a host context, or the part of one that changed. */
+/** `applyContext` takes a host context, or the part of one that changed. */
 export function fitIn(host) {
   const root = document.documentElement;
   const fonts = document.head.appendChild(el("style"));
-  const toggle = el("button", { type: "button", class: "button quiet display-toggle", hidden: true });
-  document.body.prepend(toggle);
+  const toggle = el("button", { type: "button", class: "button quiet", hidden: true });
 
   function apply({ theme, styles, displayMode, availableDisplayModes, safeAreaInsets: insets }) {
     if (theme) root.dataset.theme = theme;
     if (styles?.variables) update(root, { style: styles.variables });
     if (styles?.css?.fonts) fonts.textContent = styles.css.fonts;
-    if (insets) document.body.style.padding = `${insets.top}px ${insets.right}px ${insets.bottom}px ${insets.left}px`;
+    if (insets)
+      document.body.style.padding = `${insets.top}px ${insets.right}px ${insets.bottom}px ${insets.left}px`;
     if (availableDisplayModes) toggle.hidden = !availableDisplayModes.includes("fullscreen");
     if (displayMode) root.dataset.display = displayMode;
     const full = root.dataset.display === "fullscreen";
     const label = full ? "Leave full screen" : "Full screen";
     const onclick = async () => {
-      const { mode } = await host.request("ui/request-display-mode", { mode: full ? "inline" : "fullscreen" });
+      const { mode } = await host.request("ui/request-display-mode", {
+        mode: full ? "inline" : "fullscreen",
+      });
       apply({ displayMode: mode });
     };
     fill(update(toggle, { "aria-label": label, title: label, onclick }), icon(full ? "shrink" : "expand"));
   }
 
-  return apply;
+  return { applyContext: apply, fullScreenButton: toggle };
 }
 
 export function reportSize(host) {

@@ -19,7 +19,7 @@ const host = connect({
   "ui/resource-teardown": () => show(),
   ping() {},
 });
-const applyContext = fitIn(host);
+const { applyContext, fullScreenButton } = fitIn(host);
 
 function show(node) {
   view?.destroy();
@@ -28,7 +28,7 @@ function show(node) {
 }
 
 function open(place, data) {
-  view ??= mountRunView(main, source);
+  view ??= mountRunView(main, source, { tool: fullScreenButton });
   view.show(place, data);
 }
 

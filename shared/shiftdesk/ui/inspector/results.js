@@ -62,9 +62,14 @@ function framed(title, place, open, content) {
 }
 
 function excerpt(label, text, counts) {
-  const part = counts && counts.lineCount < counts.totalLines ? `${counts.lineCount.toLocaleString()} of ` : "";
+  const part =
+    counts && counts.lineCount < counts.totalLines ? `${counts.lineCount.toLocaleString()} of ` : "";
   const size = el("span", { class: "muted log-size" }, counts && part + count(counts.totalLines, "line"));
-  const lines = el("div", { class: "log-lines" }, text.split("\n").map((line) => logLine(line)));
+  const lines = el(
+    "div",
+    { class: "log-lines" },
+    text.split("\n").map((line) => logLine(line)),
+  );
   return el(
     "div",
     { class: "sheet log" },

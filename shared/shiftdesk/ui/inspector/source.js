@@ -7,7 +7,8 @@ const HANDLERS = ["onInit", "onSuccess", "onFailure", "onAbort", "onExit", "onWa
 
 export function sourceOf(host, { serverResources, serverTools, updateModelContext }) {
   const done = [];
-  const ask = (method, params) => host.request(method, params).catch((error) => Promise.reject(explained(error)));
+  const ask = (method, params) =>
+    host.request(method, params).catch((error) => Promise.reject(explained(error)));
 
   async function callTool(name, input) {
     const result = await ask("tools/call", { name, arguments: input });
@@ -35,12 +36,17 @@ export function sourceOf(host, { serverResources, serverTools, updateModelContex
     host.request("ui/update-model-context", { content: [{ type: "text", text }] }).catch(console.warn);
   }
 
-  const reading = serverResources ? { read: readResource } : serverTools && { read: readByTool, allowance: METERED_READS };
+  const reading = serverResources
+    ? { read: readResource }
+    : serverTools && { read: readByTool, allowance: METERED_READS };
   return { ...reading, act: serverTools && act };
 }
 
 export function textOf(result) {
-  return (result.content ?? []).filter((block) => block.type === "text").map((block) => block.text).join("\n");
+  return (result.content ?? [])
+    .filter((block) => block.type === "text")
+    .map((block) => block.text)
+    .join("\n");
 }
 
 function uriOf(target, { name, dagRunId, subRunId, stepName, item, bodyStepName }, query) {
@@ -76,9 +82,10 @@ function asRun({ nodes, parentDAGRunId, parentDAGRunName, rootDAGRunId, ...detai
 function explained({ code, message, data }) {
   const seconds = data?.retryAfter ?? /"retryAfter":\s*(\d+)/.exec(message)?.[1];
   if (seconds || code === 429 || /\b(HTTP|status)\W{0,3}429\b|too many requests/i.test(message)) {
-    const text = "This key has made too many requests. The view resumes by itself within a minute.";
+    const text = "This key has made too many requests. Wait a minute; updates resume by themselves.";
     return Object.assign(new Error(text), { retryAfter: Number(seconds ?? RATE_WINDOW_SECONDS) });
   }
-  if (message.includes("quota_exceeded")) return new Error("The workspace has used up its quota of tool calls.");
+  if (message.includes("quota_exceeded"))
+    return new Error("The workspace has used up its quota of tool calls.");
   return new Error(data?.hint ?? message);
 }

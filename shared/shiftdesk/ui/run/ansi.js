@@ -1,7 +1,8 @@
 // A log line as a terminal would leave it: basic colours and bold are kept, other control codes dropped.
 import { el } from "../dom.js";
 
-const CONTROL = /\x1b\[([0-?]*)[ -/]*([@-~])|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]?|[\0-\x08\x0b-\x1f\x7f]/g;
+const CONTROL =
+  /\x1b\[([0-?]*)[ -/]*([@-~])|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]?|[\0-\x08\x0b-\x1f\x7f]/g;
 const COLOURS = ["idle", "bad", "good", "warn", "busy", "magenta", "cyan", ""];
 const LONGEST_LINE = 10_000;
 
@@ -14,7 +15,8 @@ export function terminalLine(line) {
   let from = 0;
   const write = (end) => {
     const classes = [look.colour, look.bold && "bold"].filter(Boolean).join(" ");
-    if (end > from) parts.push(classes ? el("span", { class: classes }, text.slice(from, end)) : text.slice(from, end));
+    if (end > from)
+      parts.push(classes ? el("span", { class: classes }, text.slice(from, end)) : text.slice(from, end));
   };
   for (const match of text.matchAll(CONTROL)) {
     write(match.index);

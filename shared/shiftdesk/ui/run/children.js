@@ -1,28 +1,34 @@
-// The child runs that a step started.
-import { el, redraw } from "../dom.js";
+// The child runs that a step started, those that need a person first.
+import { el, fill } from "../dom.js";
 import { count } from "../format.js";
 import { icon } from "../icons.js";
+import { BY_URGENCY } from "../status.js";
+import { picker } from "./picker.js";
 import { placeOf } from "./places.js";
 
 export function childRuns(context) {
-  const node = el("div");
-
-  function row(child) {
-    return el(
-      "button",
-      { type: "button", class: "pick pick-row", disabled: !context.read, onclick: () => context.go(placeOf(child.uri)) },
-      el("span", { class: "pick-name clip" }, child.dagName),
+  const rows = picker({
+    kind: "pick-row",
+    key: (child) => child.dagRunId,
+    name: (child) => child.dagName,
+    opens: true,
+    onPick: (child) => context.read && context.go(placeOf(child.uri)),
+    content: (child) => [
       el("span", { class: "grow clip mono muted" }, child.params || child.dagRunId),
       context.read && icon("forward"),
-    );
-  }
+    ],
+  });
+  const caption = el("p", { class: "caption" });
+  const list = el("div", { class: "sheet rows", role: "group", "aria-label": "Child runs" });
+  const node = el("div", {}, caption, list);
 
   function draw(children) {
-    const label = count(children.length, "child run");
-    redraw(node, children, () => children.length > 0 && [
-      el("p", { class: "caption" }, label),
-      el("div", { class: "sheet rows", role: "group", "aria-label": "Child runs" }, children.map(row)),
-    ]);
+    // An enqueued child goes its own way, so its parent knows no status for it.
+    const known = children.map((child) => ({ statusLabel: "enqueued", ...child }));
+    const rank = (child) => BY_URGENCY.indexOf(child.statusLabel);
+    node.hidden = !children.length;
+    fill(caption, count(children.length, "child run"));
+    fill(list, rows.draw(known.sort((a, b) => rank(a) - rank(b))));
   }
 
   return { node, draw };

@@ -1,9 +1,9 @@
 // Small pieces that the run view's parts share.
-import { el, fill, update } from "../dom.js";
+import { el, update } from "../dom.js";
 import { icon } from "../icons.js";
 
-/** Shows why the last piece of work failed, until one succeeds. */
-export function problem() {
+/** Shows why the last piece of work failed, until one succeeds. `subject` is what that work reads, if it does. */
+export function problem(subject) {
   const node = el("p", { class: "notice bad", role: "alert", hidden: true });
   return {
     node,
@@ -13,8 +13,9 @@ export function problem() {
         await work();
         node.hidden = true;
       } catch (error) {
+        const text = subject ? `Could not read ${subject}. ${error.message}` : error.message;
         // Written again, the same message would be read out again.
-        if (node.textContent !== error.message) node.textContent = error.message;
+        if (node.textContent !== text) node.textContent = text;
         update(node, { class: `notice ${error.retryAfter ? "warn" : "bad"}`, hidden: false });
       }
       return node.hidden;
@@ -47,9 +48,10 @@ export function button(attributes, work, ...label) {
   return node;
 }
 
-export function refreshButton(context) {
+export function viewTools(context) {
   const attributes = { class: "button quiet", "aria-label": "Refresh", title: "Refresh" };
-  return context.read && button(attributes, context.refresh, icon("refresh"));
+  const refresh = context.read && button(attributes, context.refresh, icon("refresh"));
+  return el("div", { class: "run-tools" }, refresh, context.tool);
 }
 
 export function pausedNotice() {
@@ -74,7 +76,32 @@ export function segments(name, labels, onChoose) {
   };
 }
 
+/** Hears when the reader starts to use what is in `node`. Scrolling the page past it does not count. */
+export function onTouch(node, listener) {
+  node.addEventListener("pointerdown", listener);
+  node.addEventListener("focusin", listener);
+  const wheel = ({ target }) => {
+    const box = target.closest(".log-text, .graph, .timeline, .rows");
+    if (box?.scrollHeight > box?.clientHeight) listener();
+  };
+  node.addEventListener("wheel", wheel, { passive: true });
+}
+
 /** Muted facts on one line. */
 export function byline(...facts) {
-  return fill(el("p", { class: "byline" }), facts.filter(Boolean).map((fact) => el("span", {}, fact)));
+  return el(
+    "p",
+    { class: "byline" },
+    facts.filter(Boolean).map((fact) => el("span", {}, fact)),
+  );
+}
+
+/** An error that only gives the exit code needs no notice of its own. */
+export function isBareExit(error) {
+  return /^exit status \d+$/.test(error);
+}
+
+export function errorNotice({ error, statusLabel }) {
+  const tone = ["aborted", "skipped"].includes(statusLabel) ? "idle" : "bad";
+  return error && !isBareExit(error) && el("p", { class: `notice step-error ${tone}` }, error);
 }

@@ -12,8 +12,13 @@ export function decisionForm(step, decide) {
 
   const trouble = problem();
   const form = schemaForm(step.humanTask ? step.humanTask.form : approvalSchema(step.approval));
-  const send = (action) => () => form.check() && trouble.attempt(() => decide({ action, inputs: form.values() }));
-  const approve = button({ class: "button primary" }, send("approve"), step.humanTask ? "Complete task" : "Approve");
+  const send = (action) => () =>
+    form.check() && trouble.attempt(() => decide({ action, inputs: form.values() }));
+  const approve = button(
+    { class: "button primary" },
+    send("approve"),
+    step.humanTask ? "Complete task" : "Approve",
+  );
   const choices = el("div", { class: "row" }, approve);
   const show = (...parts) => fill(node, question, parts, trouble.node);
   if (step.humanTask) return show(form.node, choices);
@@ -24,7 +29,12 @@ export function decisionForm(step, decide) {
   const cancel = () => show(form.node, choices) && startRejecting.focus();
   const rejecting = [
     el("label", { class: "field" }, el("span", {}, "Reason (optional)"), reason),
-    el("div", { class: "row" }, button({ class: "button bad" }, reject, "Reject"), button({}, cancel, "Cancel")),
+    el(
+      "div",
+      { class: "row" },
+      button({ class: "button bad" }, reject, "Reject"),
+      button({}, cancel, "Cancel"),
+    ),
   ];
   const again = { title: "Do the work again, with these inputs as feedback" };
   choices.append(button(again, send("push_back"), "Push back"), startRejecting);

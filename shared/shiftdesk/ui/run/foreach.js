@@ -2,8 +2,8 @@
 import { el, fill, redraw } from "../dom.js";
 import { count } from "../format.js";
 import { icon } from "../icons.js";
-import { isLive, statusText } from "../status.js";
-import { button, newest, problem } from "./controls.js";
+import { statusText } from "../status.js";
+import { button, errorNotice, newest, onTouch, problem } from "./controls.js";
 import { stepLog } from "./logs.js";
 import { mostTelling, picker, timeTaken } from "./picker.js";
 
@@ -11,10 +11,12 @@ const PER_PAGE = 50;
 
 /** `parent` is the `foreachParent` of a nested one. */
 export function foreachPanel(read, fields, parent) {
-  let [page, stale, live] = [1, true, false];
-  let step, listing, chosen, body;
+  let page = 1;
+  // Until then, the first item is shown: one that failed, else one that runs.
+  let touched = false;
+  let step, loaded, listing, chosen, body;
 
-  const trouble = problem();
+  const trouble = problem("the items");
   const readItems = newest(() => read("foreach_items", fields, { parent, page, perPage: PER_PAGE }));
   const rows = picker({
     kind: "pick-row",
@@ -22,6 +24,7 @@ export function foreachPanel(read, fields, parent) {
     name: (item) => (item.key && item.key !== String(item.index) ? item.key : `Item ${item.index}`),
     content: (item) => [el("span", { class: "grow clip muted" }, item.error), timeTaken(item)],
     onPick(item) {
+      touched = true;
       drawItems(item.item);
       body.load(false);
     },
@@ -35,7 +38,9 @@ export function foreachPanel(read, fields, parent) {
   const caption = el("p", { class: "caption grow" });
   const bar = el("div", { class: "row" });
   const list = el("div", { class: "sheet rows", role: "group", "aria-label": "Items" });
-  const node = el("div", { class: "stack" });
+  const items = el("div", {}, bar, list);
+  const node = el("div", { class: "stack" }, trouble.node);
+  onTouch(node, () => (touched = true));
 
   function drawItems(wanted) {
     const item = listing.items.find((each) => each.item === wanted) ?? listing.items[0];
@@ -48,26 +53,20 @@ export function foreachPanel(read, fields, parent) {
     fill(node, trouble.node, items, body?.node);
   }
 
-  const items = el("div", {}, bar, list);
-
   async function load(force) {
-    if (force || stale || live) {
+    const seen = JSON.stringify(step);
+    if (force || seen !== loaded || step.statusLabel === "running") {
       await trouble.attempt(async () => {
-        const before = step;
-        listing = (await readItems()) ?? listing;
-        stale = before !== step;
-        if (listing) drawItems(chosen);
+        const data = await readItems();
+        if (!data) return;
+        [listing, loaded] = [data, seen];
+        drawItems(touched && chosen);
       });
     }
     await body?.load(force);
   }
 
-  function draw(data) {
-    stale ||= JSON.stringify(data) !== JSON.stringify(step);
-    [step, live] = [data, isLive(data.statusLabel) && Boolean(data.startedAt)];
-  }
-
-  return { node: fill(node, trouble.node), draw, load };
+  return { node, draw: (data) => (step = data), load };
 }
 
 function describe({ total, counts: { notStarted, ...counts } }) {
@@ -79,21 +78,22 @@ function describe({ total, counts: { notStarted, ...counts } }) {
 
 function itemPanel(read, fields) {
   let item, loaded, steps, chosen, content;
-  let pinned = false;
+  let touched = false;
 
-  const trouble = problem();
+  const trouble = problem("the item");
   const readItem = newest(() => read("foreach_item", fields));
   const buttons = picker({
     kind: "pick-node",
     onPick(step) {
-      pinned = true;
+      touched = true;
       drawSteps(step);
       content.load(false);
     },
   });
   const strip = el("div", { class: "row", role: "group", "aria-label": "Steps of the item" });
   const error = el("div");
-  const node = el("div", { class: "stack item", onpointerdown: () => void (pinned = true) }, trouble.node);
+  const node = el("div", { class: "stack item" }, trouble.node);
+  onTouch(node, () => (touched = true));
 
   function drawSteps(step) {
     if (step.name !== chosen) {
@@ -104,7 +104,7 @@ function itemPanel(read, fields) {
     }
     chosen = step.name;
     content.draw(step);
-    redraw(error, step.error, () => step.error && el("p", { class: "notice step-error bad" }, step.error));
+    redraw(error, step.error, () => errorNotice(step));
     fill(node, trouble.node, fill(strip, buttons.draw(steps, chosen)), error, content.node);
   }
 
@@ -115,7 +115,7 @@ function itemPanel(read, fields) {
         const data = await readItem();
         if (!data) return;
         [steps, loaded] = [data.steps, seen];
-        drawSteps(pinned && chosen ? steps.find((step) => step.name === chosen) : mostTelling(steps));
+        drawSteps(touched && chosen ? steps.find((step) => step.name === chosen) : mostTelling(steps));
       });
     }
     await content?.load(force);

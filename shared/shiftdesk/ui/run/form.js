@@ -3,9 +3,15 @@
 import { el, update } from "../dom.js";
 
 export function schemaForm({ properties = {}, required = [] } = {}) {
-  const fields = Object.entries(properties).map(([name, rules]) => field(name, rules, required.includes(name)));
+  const fields = Object.entries(properties).map(([name, rules]) =>
+    field(name, rules, required.includes(name)),
+  );
   return {
-    node: el("div", { class: "fields" }, fields.map((each) => each.node)),
+    node: el(
+      "div",
+      { class: "fields" },
+      fields.map((each) => each.node),
+    ),
     /** Points at the first field that is unfit, if any. */
     check: () => fields.every((each) => each.control.reportValidity()),
     values: () => Object.fromEntries(fields.map((each) => [each.name, each.value()])),
@@ -18,7 +24,12 @@ function field(name, rules, required) {
   const hint = rules.description && el("small", {}, rules.description);
   if (rules.type === "boolean" && !choices) {
     const control = el("input", { type: "checkbox", checked: rules.default === true });
-    const node = el("label", { class: "field field-check" }, el("span", { class: "row" }, control, title), hint);
+    const node = el(
+      "label",
+      { class: "field field-check" },
+      el("span", { class: "row" }, control, title),
+      hint,
+    );
     return { name, node, control, value: () => control.checked };
   }
   const control = update(choices ? choice(choices, rules) : entry(rules), { required });
@@ -36,7 +47,8 @@ function choice(choices, rules) {
 }
 
 function entry({ type, default: value, minimum, maximum, minLength, maxLength }) {
-  if (type === "string") return el("textarea", { rows: 1, minlength: minLength, maxlength: maxLength }, value);
+  if (type === "string")
+    return el("textarea", { rows: 1, minlength: minLength, maxlength: maxLength }, value);
   const whole = type === "integer";
   // A browser counts steps from `min`.
   const min = whole && minimum !== undefined ? Math.ceil(minimum) : minimum;

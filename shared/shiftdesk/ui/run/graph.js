@@ -3,7 +3,8 @@ import { el, fill, svg, update } from "../dom.js";
 import { layOut } from "./layout.js";
 import { picker, reveal } from "./picker.js";
 
-const MARGIN = 14;
+const PADDING = 14;
+const SCROLL_BAR = 12;
 const AROUND_NAME = 44;
 const STEP_WIDTHS = { least: 76, most: 190 };
 
@@ -29,7 +30,10 @@ export function graphTab(onPick) {
 
     const { layout, lines, parts } = drawing;
     const byName = new Map(run.steps.map((step) => [step.name, step]));
-    const buttons = steps.draw([...layout.steps.keys()].map((name) => byName.get(name)), chosen);
+    const buttons = steps.draw(
+      [...layout.steps.keys()].map((name) => byName.get(name)),
+      chosen,
+    );
     if (fresh) {
       update(canvas, { style: { width: `${layout.width}px`, height: `${layout.height}px` } });
       for (const [name, place] of layout.steps) update(steps.button(name), { style: placed(place) });
@@ -41,7 +45,8 @@ export function graphTab(onPick) {
   }
 
   // Drawing inside the observer would resize what it observes.
-  const redrawSoon = () => requestAnimationFrame(() => box.offsetWidth && last && draw(last.run, last.chosen));
+  const redrawSoon = () =>
+    requestAnimationFrame(() => box.offsetWidth && last && draw(last.run, last.chosen));
   new ResizeObserver(redrawSoon).observe(box);
   return { node, draw };
 }
@@ -50,7 +55,7 @@ function backdrop(layout) {
   const paths = [...layout.edges.map((edge) => edge.path), ...layout.arrows];
   const lines = { all: svg("path", { d: paths.join("") }), chosen: svg("path", { class: "chosen" }) };
   const frames = layout.frames.map((frame) =>
-    el("div", { class: "graph-frame", style: placed(frame) }, frame.caption),
+    el("div", { class: "graph-frame", style: placed(frame) }, el("span", {}, frame.caption)),
   );
   return { layout, lines, parts: [frames, svg("svg", { "aria-hidden": true }, Object.values(lines))] };
 }
@@ -61,7 +66,7 @@ function placed({ x, y, width, height }) {
 
 /** Leaves room for a scroll bar, so that its coming and going changes nothing. */
 function roomIn(box) {
-  return box.offsetWidth - 3 * MARGIN;
+  return box.offsetWidth - 2 * PADDING - SCROLL_BAR;
 }
 
 function stepWidth(steps, box) {

@@ -3,7 +3,7 @@ import { el, fill, redraw } from "../dom.js";
 import { moment } from "../format.js";
 import { icon } from "../icons.js";
 import { statusBadge } from "../status.js";
-import { button, byline, problem, refreshButton } from "./controls.js";
+import { button, byline, problem, viewTools } from "./controls.js";
 import { elapsed } from "./times.js";
 
 const STOPPABLE = ["running", "queued", "waiting"];
@@ -14,15 +14,20 @@ export function runHeader(context, ref) {
   const act = (action) => () => trouble.attempt(() => context.act({ action }));
   const stop = button({ class: "button bad" }, act("stop"), icon("stop"), "Stop");
   const retry = button({ title: "Run again what did not succeed" }, act("retry"), icon("retry"), "Retry");
-  const refresh = refreshButton(context);
+  const tools = viewTools(context);
 
   const crumbs = el("nav", { class: "crumbs", "aria-label": "Back to" });
   const title = el("h2", { tabindex: -1 }, ref.name);
   const status = el("span", { role: "status", class: "run-status" });
-  const actions = el("div", { class: "row" }, refresh);
+  const actions = el("div", { class: "row" }, tools);
   const facts = el("div");
   const notes = el("div", { class: "stack" });
-  const heading = el("div", { class: "row run-title" }, el("div", { class: "row grow" }, title, status), actions);
+  const heading = el(
+    "div",
+    { class: "row run-title" },
+    el("div", { class: "row grow" }, title, status),
+    actions,
+  );
 
   function drawCrumbs(parent) {
     const root = { name: ref.name, dagRunId: ref.dagRunId };
@@ -31,7 +36,8 @@ export function runHeader(context, ref) {
     redraw(crumbs, [root, parent], () => [
       crumb("Runs", context.goToList),
       ref.subRunId && crumb(ref.name, () => context.go(root)),
-      between && crumb(parent.name ?? parent.dagRunId, () => context.go({ ...root, subRunId: parent.dagRunId })),
+      between &&
+        crumb(parent.name ?? parent.dagRunId, () => context.go({ ...root, subRunId: parent.dagRunId })),
     ]);
   }
 
@@ -46,7 +52,7 @@ export function runHeader(context, ref) {
       actions,
       mayAct && (STOPPABLE.includes(statusLabel) || autoRetryAt) ? stop : null,
       mayAct && RETRIABLE.includes(statusLabel) ? retry : null,
-      refresh,
+      tools,
     );
     redraw(facts, [run.dagRunId, statusLabel, startedAt, finishedAt, queuedAt], () =>
       byline(

@@ -7,10 +7,11 @@ import { childrenOf, layersOf, packed, stepBlocks } from "./blocks.js";
 const STEP_HEIGHT = 32;
 const NARROWEST_STEP = 104;
 const TALLEST_COLUMN = 5;
+const WIDEST_ROW = 4;
 const ARROW = 18;
 const GAP = 8;
 const PADDING = 10;
-const CAPTION = 26;
+const CAPTION = 28;
 const SIDEWAYS = { along: "x", across: "y", length: "width", breadth: "height", gap: 32 };
 const DOWNWARDS = { along: "y", across: "x", length: "height", breadth: "width", gap: 24 };
 
@@ -22,12 +23,16 @@ export function layOut(steps, room, wantedWidth) {
   const blocks = stepBlocks(steps);
   const columns = layersOf(blocks);
   const share = Math.floor((room + SIDEWAYS.gap) / columns.length) - SIDEWAYS.gap;
-  if (share >= Math.min(wantedWidth, NARROWEST_STEP) && columns.every((each) => each.length <= TALLEST_COLUMN)) {
+  if (
+    share >= Math.min(wantedWidth, NARROWEST_STEP) &&
+    columns.every((each) => each.length <= TALLEST_COLUMN)
+  ) {
     return arrange(columns, SIDEWAYS, Math.min(wantedWidth, share), room);
   }
-  const rows = layersOf(packed(blocks));
-  const half = Math.floor((room - 2 * PADDING - ARROW) / 2);
-  return arrange(rows, DOWNWARDS, Math.max(Math.min(wantedWidth, half), Math.min(wantedWidth, NARROWEST_STEP)), room);
+  // On a phone, two steps should fit side by side.
+  const width = Math.min(wantedWidth, Math.max(Math.floor((room - GAP) / 2), NARROWEST_STEP));
+  const abreast = Math.max(1, Math.min(Math.floor((room + GAP) / (width + GAP)), WIDEST_ROW));
+  return arrange(layersOf(packed(blocks, abreast + 1)), DOWNWARDS, width, room);
 }
 
 function arrange(layers, axis, stepWidth, room) {
@@ -51,10 +56,16 @@ function arrange(layers, axis, stepWidth, room) {
   return {
     [axis.length]: along - axis.gap,
     [axis.breadth]: breadth,
-    steps: new Map(slots.flatMap((slot) => slot.cells.map((cell) => [cell.name, boxOf(cell, slot, stepWidth)]))),
+    steps: new Map(
+      slots.flatMap((slot) => slot.cells.map((cell) => [cell.name, boxOf(cell, slot, stepWidth)])),
+    ),
     frames: slots.filter((slot) => slot.caption),
-    edges: slots.flatMap((to) => [...to.sources].map(([from, names]) => ({ path: curve(from, to, axis), names }))),
-    arrows: slots.flatMap((slot) => slot.cells.filter((cell) => cell.follows).map((cell) => arrow(cell, slot))),
+    edges: slots.flatMap((to) =>
+      [...to.sources].map(([from, names]) => ({ path: curve(from, to, axis), names })),
+    ),
+    arrows: slots.flatMap((slot) =>
+      slot.cells.filter((cell) => cell.follows).map((cell) => arrow(cell, slot)),
+    ),
   };
 }
 
@@ -69,7 +80,9 @@ function slotsOf(layers, stepWidth, room) {
     const framed = layer.filter(isFramed).length;
     const share = (room - (layer.length - framed) * (stepWidth + GAP) - 2 * GAP) / framed - GAP;
     return layer.map((block) => {
-      const shape = isFramed(block) ? frame(block.chains, stepWidth, share) : single(block.chains[0][0], stepWidth);
+      const shape = isFramed(block)
+        ? frame(block.chains, stepWidth, share)
+        : single(block.chains[0][0], stepWidth);
       return slots.set(block, { ...shape, depth, sources: new Map(), lanesIn: [], lanesOut: [] }).get(block);
     });
   });
@@ -88,7 +101,8 @@ function slotsOf(layers, stepWidth, room) {
       // Lines share a lane with the others of their busier end.
       const lanes = children.get(parent).length > block.parents.length ? from.lanesOut : target.lanesIn;
       for (let depth = from.depth + 1; depth < target.depth; depth++) {
-        if (!lanes[depth]) rows[depth].push((lanes[depth] = { width: 0, height: 0, cells: [], sources: new Map() }));
+        if (!lanes[depth])
+          rows[depth].push((lanes[depth] = { width: 0, height: 0, cells: [], sources: new Map() }));
         from = link(from, lanes[depth], names);
       }
       link(from, target, names);
@@ -121,12 +135,15 @@ function frame(chains, stepWidth, room) {
   for (const chain of chains) {
     if ((next % columns) + chain.length > columns) next = Math.ceil(next / columns) * columns;
     for (const [position, name] of chain.entries()) {
-      const [x, y] = [left + (next % columns) * pitch, CAPTION + Math.floor(next / columns) * (STEP_HEIGHT + GAP)];
+      const [x, y] = [
+        left + (next % columns) * pitch,
+        CAPTION + Math.floor(next / columns) * (STEP_HEIGHT + GAP),
+      ];
       cells.push({ name, x, y, follows: position > 0 });
       next += 1;
     }
   }
-  const parallel = `${chains.length} ${ordered ? "branches" : "side by side"}`;
+  const parallel = `${chains.length} ${ordered ? "branches" : "in parallel"}`;
   return {
     cells,
     caption: chains.length > 1 ? parallel : `${cells.length} in order`,
@@ -149,6 +166,8 @@ function curve(from, to, axis) {
   const [start, end] = [from[axis.along] + from[axis.length], to[axis.along]];
   const bend = from.end + axis.gap / 2;
   const line = `M${point(start, a)}L${point(from.end, a)}C${point(bend, a)} ${point(bend - 4, b)} ${point(end - 4, b)}`;
-  const head = to.cells.length ? `M${point(end - 4, b - 3.5)}L${point(end - 0.5, b)}L${point(end - 4, b + 3.5)}` : "";
+  const head = to.cells.length
+    ? `M${point(end - 4, b - 3.5)}L${point(end - 0.5, b)}L${point(end - 4, b + 3.5)}`
+    : "";
   return `${line}L${point(end, b)}${head}`;
 }

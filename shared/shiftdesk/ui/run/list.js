@@ -2,20 +2,31 @@
 import { el, fill } from "../dom.js";
 import { moment } from "../format.js";
 import { isLive, statusText } from "../status.js";
-import { button, byline, newest, pausedNotice, problem, refreshButton } from "./controls.js";
+import { button, byline, newest, pausedNotice, problem, viewTools } from "./controls.js";
 import { picker, timeTaken } from "./picker.js";
 
 const PAGE = 25;
-const STATUSES = { running: 1, waiting: 7, queued: 5, failed: 2, succeeded: 4, aborted: 3, rejected: 8 };
+const STATUSES = {
+  running: 1,
+  waiting: 7,
+  queued: 5,
+  failed: 2,
+  succeeded: 4,
+  partially_succeeded: 6,
+  aborted: 3,
+  rejected: 8,
+};
 
 export function listPage(context, place) {
   let first = { items: [] };
   let older;
 
   const key = (run) => `${run.name}/${run.dagRunId}`;
-  const trouble = problem();
+  const trouble = problem("the runs");
   const paused = pausedNotice();
-  const readFirst = newest(() => context.read("runs", {}, { limit: PAGE, ...place.query }));
+  // A list that came already read keeps its length.
+  const limit = () => Math.max(PAGE, first.items.length);
+  const readFirst = newest(() => context.read("runs", {}, { limit: limit(), ...place.query }));
   const rows = picker({
     kind: "pick-row run-row",
     key,
@@ -25,19 +36,24 @@ export function listPage(context, place) {
     content: (run) => [
       el("span", { class: "run-row-status", "aria-hidden": true }, statusText(run.statusLabel)),
       el("span", { class: "run-row-id clip mono muted" }, run.dagRunId),
-      el("span", { class: "run-row-when muted" }, (run.startedAt ?? run.queuedAt) && moment(run.startedAt ?? run.queuedAt)),
+      el("span", { class: "run-row-when muted" }, began(run)),
       timeTaken(run),
     ],
   });
   const more = button({ hidden: true }, showOlder, "Show older runs");
   const list = el("div", { class: "sheet runs", role: "group", "aria-label": "Runs" });
   const note = el("p", { class: "empty" }, "Loading the runs…");
-  const tools = context.read && [statusFilter(context, place.query), refreshButton(context)];
+  const tools = [context.read && statusFilter(context, place.query), viewTools(context)];
   const head = el("div", { class: "row" }, el("h2", { class: "grow", tabindex: -1 }, "Runs"), tools);
   const top = el("header", { class: "run-head" }, head, describe(place.query));
 
-  const runs = () => [...new Map([...first.items, ...(older?.items ?? []), ...first.items].map((run) => [key(run), run])).values()];
   const cursor = () => (older ?? first).nextCursor;
+
+  /** Only the first page is read again. What slides off it stays, if older pages are shown. */
+  function runs() {
+    const fresh = new Set(first.items.map(key));
+    return [...first.items, ...(older?.items ?? []).filter((run) => !fresh.has(key(run)))];
+  }
 
   function draw(data) {
     first = data;
@@ -74,16 +90,22 @@ export function listPage(context, place) {
   };
 }
 
+function began({ queuedAt, startedAt = queuedAt }) {
+  return startedAt && moment(startedAt);
+}
+
 function statusFilter(context, { cursor: _, status, ...query }) {
   const wanted = String(status ?? "");
-  const choices = [["", "Any status"], ...Object.entries(STATUSES).map(([label, n]) => [`${n}`, statusText(label)])];
+  const choices = [
+    ["", "Any status"],
+    ...Object.entries(STATUSES).map(([label, n]) => [`${n}`, statusText(label)]),
+  ];
   if (!choices.some(([value]) => value === wanted)) choices.push([wanted, "As asked"]);
   function onchange({ target: { value } }) {
-    context.go({ query: value ? { ...query, status: value.split(",").map(Number) } : query });
-    document.querySelector(".run-filter").focus();
+    context.go({ query: value ? { ...query, status: value.split(",").map(Number) } : query }, "select");
   }
   const options = choices.map(([value, label]) => el("option", { value, selected: value === wanted }, label));
-  return el("select", { class: "run-filter", "aria-label": "Status", onchange }, options);
+  return el("select", { "aria-label": "Status", onchange }, options);
 }
 
 function describe({ name, dagRunId, labels, fromDate, toDate }) {

@@ -76,5 +76,9 @@ export function schedulerLog(read, ref) {
 }
 
 function ending(content, { lineCount, totalLines }) {
-  return { first: totalLines - lineCount + 1, lines: lineCount ? content.split("\n") : [], total: totalLines };
+  return {
+    first: totalLines - lineCount + 1,
+    lines: lineCount ? content.split("\n") : [],
+    total: totalLines,
+  };
 }

@@ -1,12 +1,12 @@
 // One run: its header, a way of looking at its steps, and the chosen step.
 import { el, fill } from "../dom.js";
 import { isLive } from "../status.js";
-import { newest, pausedNotice, problem, segments } from "./controls.js";
+import { newest, onTouch, pausedNotice, problem, segments } from "./controls.js";
 import { detailsTab } from "./details.js";
 import { graphTab } from "./graph.js";
 import { runHeader } from "./header.js";
 import { schedulerLog } from "./logs.js";
-import { mostTelling } from "./picker.js";
+import { isAtWork, mostTelling } from "./picker.js";
 import { stepPanel } from "./step.js";
 import { tally } from "./tally.js";
 import { timelineTab } from "./timeline.js";
@@ -18,7 +18,7 @@ export function runPage(context, { stepName, ...ref }) {
   let pinned = Boolean(stepName);
   let shown = "graph";
 
-  const trouble = problem();
+  const trouble = problem("the run");
   const paused = pausedNotice();
   const readRun = context.read && newest(() => context.read("run", ref));
   const inner = { ...context, act: context.act && act, choose };
@@ -36,11 +36,11 @@ export function runPage(context, { stepName, ...ref }) {
   if (!context.read || ref.subRunId) delete labels.log;
   const switcher = segments("View", labels, showTab);
   const toolbar = el("div", { class: "row run-toolbar" }, switcher.node, counts.node);
-  const pin = () => (pinned = true);
+  toolbar.hidden = true;
   const body = el("div", { class: "stack" });
-  for (const touch of ["pointerdown", "focusin", "wheel"]) body.addEventListener(touch, pin, { passive: true });
+  onTouch(body, () => (pinned = true));
   const loading = el("p", { class: "empty" }, "Loading the run…");
-  const node = el("div", { class: "stack" }, header.node, trouble.node, paused, loading, body);
+  const node = el("div", { class: "stack" }, header.node, trouble.node, paused, loading, toolbar, body);
 
   const hasSteps = () => shown === "graph" || shown === "timeline";
   const allSteps = () => [...run.steps, ...Object.values(run.handlers ?? {})];
@@ -57,13 +57,15 @@ export function runPage(context, { stepName, ...ref }) {
     ref.dagRunId = run.rootRun?.dagRunId ?? run.dagRunId;
     const before = chosen;
     const named = allSteps().find((step) => step.name === chosen || step.id === chosen);
-    const step = (pinned && named) || firstToSee();
+    const betweenSteps = isLive(run.statusLabel) && !run.steps.some(isAtWork);
+    const step = ((pinned || betweenSteps) && named) || firstToSee();
     chosen = step?.name;
     loading.hidden = true;
+    toolbar.hidden = false;
     header.draw(run);
     switcher.mark(shown);
     counts.draw(run.steps, chosen);
-    fill(body, toolbar, tabs[shown].node, hasSteps() && step && panel().node);
+    fill(body, tabs[shown].node, hasSteps() && step && panel().node);
     tabs[shown].draw(run, chosen, moved || chosen !== before);
     if (hasSteps() && step) panel().draw(step, run);
   }
@@ -92,7 +94,7 @@ export function runPage(context, { stepName, ...ref }) {
   async function act(input) {
     await context.act({ name: ref.name, dagRunId: ref.dagRunId, subDAGRunId: ref.subRunId, ...input });
     // The button that was pressed is about to go.
-    header.focus();
+    if (document.hasFocus()) header.focus();
     pinned = false;
     await context.refresh();
   }

@@ -18,14 +18,28 @@ export function logPane({ label, tools, tail, before }) {
   let [following, stale, live] = [true, true, false];
   let stamp;
 
-  const trouble = problem();
+  const trouble = problem("the log");
   const read = newest((work) => work());
-  const earlier = button({ class: "button quiet log-earlier", hidden: true }, showEarlier, "Show earlier lines");
-  const follow = el("button", { type: "button", class: "button quiet", onclick: () => setFollowing(!following) });
+  const earlier = button(
+    { class: "button quiet log-earlier", hidden: true },
+    showEarlier,
+    "Show earlier lines",
+  );
+  const follow = el("button", {
+    type: "button",
+    class: "button quiet",
+    onclick: () => setFollowing(!following),
+  });
   const size = el("span", { class: "muted log-size" });
   const note = el("p", { class: "log-note" }, "Loading…");
   const lines = el("div", { class: "log-lines" });
-  const box = el("div", { class: "log-text", role: "group", "aria-label": label, tabindex: 0 }, earlier, note, lines);
+  const box = el(
+    "div",
+    { class: "log-text", role: "group", "aria-label": label, tabindex: 0 },
+    earlier,
+    note,
+    lines,
+  );
   const bar = el("div", { class: "row log-bar" }, tools, size, fill(follow, icon("down"), "Follow"));
 
   const stick = () => following && (box.scrollTop = box.scrollHeight);
@@ -47,7 +61,9 @@ export function logPane({ label, tools, tail, before }) {
   /** Joins an excerpt to the lines shown if it touches them. Unchanged rows stay, and any selection in them. */
   function merge({ first, lines: texts, total }, isTail) {
     const old = (number) => shown.rows[number - shown.first];
-    const fresh = texts.map((text, at) => (old(first + at)?.text === text ? old(first + at) : row(first + at, text)));
+    const fresh = texts.map((text, at) =>
+      old(first + at)?.text === text ? old(first + at) : row(first + at, text),
+    );
     const end = first + texts.length;
     // If its first line differs, the log is of a new attempt.
     const continues = isTail && old(first) && old(first) === fresh[0];
@@ -56,7 +72,10 @@ export function logPane({ label, tools, tail, before }) {
     shown = { first: first - above.length, rows: [...above, ...fresh, ...below] };
     stale ||= shown.first + shown.rows.length <= total;
     update(lines, { style: { "--digits": String(total).length } });
-    fill(lines, shown.rows.map((each) => each.node));
+    fill(
+      lines,
+      shown.rows.map((each) => each.node),
+    );
     fill(size, total > 0 && count(total, "line"));
     fill(note, live ? "No output yet." : "No output.").hidden = total > 0;
     earlier.hidden = shown.first <= 1;

@@ -1,6 +1,6 @@
 // Buttons that each stand for a step, an item or a run, with one tab stop and arrow keys between them.
 import { el, redraw, update } from "../dom.js";
-import { BY_URGENCY, isLive, statusIcon, statusText, tone } from "../status.js";
+import { BY_URGENCY, statusIcon, statusText, tone } from "../status.js";
 import { elapsed } from "./times.js";
 
 const MOVES = { ArrowUp: -1, ArrowLeft: -1, ArrowDown: 1, ArrowRight: 1, Home: -Infinity, End: Infinity };
@@ -66,10 +66,14 @@ export function reveal(box, node) {
   }
 }
 
+export function isAtWork(step) {
+  return ["running", "retrying", "waiting"].includes(step.statusLabel);
+}
+
 /** The step to show first: one that waits or runs, else one that went wrong, else the last to end. */
 export function mostTelling(steps) {
-  const started = steps.filter((step) => step.startedAt || step.statusLabel === "waiting");
-  const live = started.filter((step) => isLive(step.statusLabel));
+  const started = steps.filter((step) => step.startedAt);
+  const live = steps.filter(isAtWork);
   const rank = (step) => BY_URGENCY.indexOf(step.statusLabel);
   const order = (step) => (step.statusLabel === "succeeded" ? -1 : 1) * (step.finishedAtMs ?? 0);
   const failed = steps.filter((step) => step.statusLabel === "failed");

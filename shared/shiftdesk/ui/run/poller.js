@@ -1,11 +1,11 @@
 // Keeps a page up to date without using up the rate limit, which the model and other views share.
 //
 // Views in a chat cannot talk to each other, so each keeps to a small share. One that is off screen reads
-// nothing. Only one can have the focus, and it gets 30 reads a minute; the others get 12.
+// nothing. Only one can have the focus, and it gets 30 reads a minute; the others get 15.
 
-const MS_PER_READ = { focused: 2000, unfocused: 5000 };
+const MS_PER_READ = { focused: 2000, unfocused: 4000 };
 // Saved up while idle, so that a short run is seen to end at once.
-const CREDIT_MS = 20_000;
+const SPARE_READS = 8;
 const SHORTEST_PAUSE_MS = 700;
 const LONGEST_PAUSE_MS = 15_000;
 
@@ -41,7 +41,9 @@ export class Poller {
     this.#begin(false);
   }
 
+  /** A person who has just acted is watching, so the spare reads are given again. */
   refresh() {
+    this.#paidUntil = 0;
     return this.#page && this.#begin(true);
   }
 
@@ -81,7 +83,7 @@ export class Poller {
 
   #charge() {
     const cost = MS_PER_READ[document.hasFocus() ? "focused" : "unfocused"];
-    this.#paidUntil = Math.max(this.#paidUntil, Date.now() - CREDIT_MS) + cost;
+    this.#paidUntil = Math.max(this.#paidUntil, Date.now() - SPARE_READS * cost) + cost;
     this.#allowance -= 1;
   }
 

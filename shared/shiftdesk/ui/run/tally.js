@@ -13,7 +13,11 @@ export function tally(choose) {
       const alike = steps.filter((step) => step.statusLabel === label);
       const next = alike[(alike.findIndex((step) => step.name === chosen) + 1) % alike.length];
       const words = `${alike.length} ${statusText(label).toLowerCase()}`;
-      update(buttons[label], { title: `${words}: show the next`, "aria-label": words, onclick: () => choose(next) });
+      update(buttons[label], {
+        title: `${words}: show the next`,
+        "aria-label": words,
+        onclick: () => choose(next),
+      });
       return next && redraw(buttons[label], words, () => [statusIcon(label), alike.length]);
     });
     fill(node, counts);

@@ -20,7 +20,10 @@ export function timelineTab(onPick) {
     const share = (milliseconds) => `${(100 * Math.max(milliseconds, 0)) / span}%`;
     const buttons = rows.draw([...started, ...steps.filter((step) => !step.startedAtMs)], chosen);
     for (const step of started) {
-      const style = { "--from": share(step.startedAtMs - origin), "--for": share(endOf(step) - step.startedAtMs) };
+      const style = {
+        "--from": share(step.startedAtMs - origin),
+        "--for": share(endOf(step) - step.startedAtMs),
+      };
       update(rows.button(step.name), { style });
     }
     redraw(scale, span, () => ["0", duration(span / 2), duration(span)].map((mark) => el("span", {}, mark)));

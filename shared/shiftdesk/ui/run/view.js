@@ -18,8 +18,9 @@ import { tickClocks } from "./times.js";
  * Where reads cost something, `source.allowance` is how many may be made unasked.
  *
  * `onNavigate(place)` hears of each move that the reader makes to another run or to the list.
+ * `tool` is a button of the embedding page's own, to show beside Refresh.
  */
-export function mountRunView(container, source, { onNavigate } = {}) {
+export function mountRunView(container, source, { onNavigate, tool } = {}) {
   const root = el("div", { class: "run-view" });
   const poller = new Poller(root, source);
   const clocks = setInterval(() => tickClocks(root), 1000);
@@ -29,9 +30,10 @@ export function mountRunView(container, source, { onNavigate } = {}) {
     read: source.read && ((...request) => poller.read(...request)),
     act: source.act && ((input) => source.act(JSON.parse(JSON.stringify(input)))),
     refresh: () => poller.refresh(),
-    go(place) {
+    tool,
+    go(place, focus = "h2") {
       show(place);
-      root.querySelector("h2").focus({ preventScroll: true });
+      root.querySelector(focus).focus({ preventScroll: true });
       onNavigate?.(place);
     },
     goToList: () => context.go(list),
