@@ -1,7 +1,6 @@
 """The console in Chromium, under its own content security policy."""
 
 import json
-import re
 
 import pytest
 from playwright.sync_api import expect
@@ -104,8 +103,12 @@ def test_a_waiting_run_is_approved_from_the_approvals(page, visit, owner):
     visit("/approvals")
     page.get_by_role("link", name="Review").click()
     press(page, "Approve")
-    expect(page.locator("#run .badge").first).to_have_text(re.compile("Succeeded"))
+    expect(page.locator("#run .badge").first).to_have_text("Succeeded")
     assert owner.read("run", name="release", dagRunId=run["dagRunId"])["statusLabel"] == "succeeded"
+    page.set_viewport_size({"width": 360, "height": 700})
+    press(page, "Runs")
+    expect(page.get_by_role("row").filter(has_text="release")).to_contain_text("Succeeded")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 def test_a_conversation_follows_its_turn(page, visit, owner, model):

@@ -55,8 +55,4 @@ if (address.searchParams.has("done") || document.querySelector("[data-once]")) {
   history.replaceState(null, "", address);
 }
 
-// On a phone the menu scrolls sideways.
-const current = document.querySelector(".menu [aria-current]");
-if (current) current.parentNode.scrollLeft = current.offsetLeft - (innerWidth - current.offsetWidth) / 2;
-
 follow();

@@ -38,4 +38,6 @@ const first = { name, dagRunId: id, subRunId: child || undefined };
 const view = mountRunView(container, source, { onNavigate });
 history.replaceState(first, "");
 addEventListener("popstate", ({ state }) => state && view.show(state));
+// A page that the browser kept while the reader was at the list comes back showing that it was loading it.
+addEventListener("pageshow", ({ persisted }) => persisted && view.show(history.state));
 view.show(first);
