@@ -981,6 +981,8 @@ Resources:
 
   Runner:
     Type: AWS::Serverless::Function
+    # The linter takes the empty default of RunnerSecurityGroups, unused without a VPC, for a group's id.
+    Metadata: {cfn-lint: {config: {ignore_checks: [W1033]}}}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-runner
       Handler: runner.handler
