@@ -2,6 +2,10 @@ AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: Shiftdesk, a serverless MCP server with an AI employee, its wiki and its workflows.
 
+Metadata:
+  # The linter takes the empty default of RunnerSecurityGroups, unused without a VPC, for an id.
+  cfn-lint: {config: {ignore_checks: [W1030]}}
+
 Parameters:
   Streaming:
     Type: String
@@ -62,7 +66,7 @@ Parameters:
       Comma-separated private subnets for the runner. They need a NAT gateway, to reach the control
       function's URL and S3. The steps of every workspace can reach what these subnets can.
   RunnerSecurityGroups:
-    Type: String
+    Type: CommaDelimitedList
     Default: ""
     Description: Comma-separated security groups for the runner. Required with RunnerSubnets.
   LogDays:
@@ -981,8 +985,6 @@ Resources:
 
   Runner:
     Type: AWS::Serverless::Function
-    # The linter takes the empty default of RunnerSecurityGroups, unused without a VPC, for a group's id.
-    Metadata: {cfn-lint: {config: {ignore_checks: [W1033]}}}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-runner
       Handler: runner.handler
@@ -999,7 +1001,7 @@ Resources:
         - !If [HasLayer2, !Ref RunnerLayer2, !Ref AWS::NoValue]
       VpcConfig: !If
         - InVpc
-        - {SubnetIds: !Split [",", !Ref RunnerSubnets], SecurityGroupIds: !Split [",", !Ref RunnerSecurityGroups]}
+        - {SubnetIds: !Split [",", !Ref RunnerSubnets], SecurityGroupIds: !Ref RunnerSecurityGroups}
         - !Ref AWS::NoValue
       # A late or second start finds its leg taken. Recovery is the tick's work.
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
