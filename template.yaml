@@ -1127,6 +1127,14 @@ Resources:
         - Statement:
             - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/due"}
             - {Effect: Allow, Action: sqs:SendMessage, Resource: [!GetAtt RunsQueue.Arn, !GetAtt TurnsQueue.Arn, !GetAtt AlertsQueue.Arn]}
+            # Failing a turn that the agent function never takes.
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["session#*", "turns#*", "workspace#*"]
+            - {Effect: Allow, Action: s3:PutObject, Resource: !Sub "${Bucket.Arn}/sessions/*"}
       Events:
         Minute:
           Type: ScheduleV2

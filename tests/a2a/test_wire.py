@@ -125,3 +125,12 @@ def test_bad_envelopes_and_versions_get_their_codes(api):
     assert api.request("POST", "/a2a", json=[]).json()["error"]["code"] == -32600
     body = {"jsonrpc": "2.0", "id": 1, "method": "ListTasks"}
     assert api.request("POST", "/a2a", {"A2A-Version": "2.0"}, json=body).json()["error"]["code"] == -32009
+
+
+def test_a_retried_decision_does_not_fall_on_the_next_call(api, model):
+    script = model.script(calls("run_command", command="true"), calls("run_command", command="unseen"), "Ran")
+    task = rpc(api, "SendMessage", message=message({"text": script.say()}))["result"]["task"]
+    answer = message({"text": "deny"}, taskId=task["id"])
+    for _ in range(2):
+        status = rpc(api, "SendMessage", message=answer)["result"]["task"]["status"]
+        assert "unseen" in status["message"]["parts"][0]["text"]

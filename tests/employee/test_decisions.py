@@ -173,3 +173,11 @@ def test_a_session_is_a_resource_that_tells_its_subscriber_of_the_end(model, cli
         reply.hold.set()
         assert next(messages(stream))["params"]["uri"] == uri
     assert '"reply":"Finished"' in client.result("resources/read", {"uri": uri})["contents"][0]["text"]
+
+
+def test_a_repeated_decision_does_not_fall_on_the_next_call(model, client):
+    both = Reply(tools=[("run_command", {"command": "true"}), ("run_command", GUARDED["run_command"])])
+    asked = chat(client, model.script(both).say())
+    answer = {"session_id": asked["session_id"], "pending_id": asked["pending"]["id"]}
+    assert "ran.txt" in chat(client, decision="deny", **answer)["pending"]["summary"]
+    assert client.refusal("chat_with_employee", decision="approve", **answer)["code"] == "nothing_pending"

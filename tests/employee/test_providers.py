@@ -115,3 +115,21 @@ def test_a_retry_repeats_no_text_that_was_streamed(office, model, client, again,
     first.hold.set()
     assert settled(client, session_id)["reply"] == again
     assert streamed(office, client, session_id) == [*before, rest]
+
+
+def test_an_empty_reply_is_not_taken_for_an_answer(model, client):
+    assert chat(client, model.script("", "Here it is.").say())["reply"] == "Here it is."
+    refusal = client.refusal("chat_with_employee", message=model.script("", " ", "").say())
+    assert "only empty replies" in refusal["message"]
+
+
+@pytest.mark.parametrize("raw", [b"{}", b'{"choices": []}'])
+def test_json_that_is_no_completion_fails_the_turn(model, client, raw):
+    refusal = client.refusal("chat_with_employee", message=model.script(Reply(raw=raw)).say())
+    assert "not a chat completion" in refusal["message"]
+
+
+def test_a_model_is_told_that_its_arguments_were_no_object(model, client):
+    script = model.script(Reply(tools=[("read_file", "a.txt")]), "Sorry.")
+    chat(client, script.say())
+    assert "not one JSON object" in script.results[0]

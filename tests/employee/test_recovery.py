@@ -7,7 +7,7 @@ import pytest
 from shiftdesk import tick
 from shiftdesk.access.actor import OPERATOR
 from shiftdesk.backend import Backend
-from shiftdesk.employee import profile, sessions, turns
+from shiftdesk.employee import overdue, profile, sessions, turns
 from shiftdesk.employee.agent.lease import Lease
 from shiftdesk.errors import RetryLater
 from tests.employee.helpers import chat, events_of, eventually, settled, streamed
@@ -84,3 +84,37 @@ def test_a_crashed_turn_frees_its_slot(ready, clock, workspace):
         turns.send(ready, workspace, OPERATOR, "Hello")
     clock.advance(61)
     assert turns.send(ready, workspace, OPERATOR, "Hello").session.status == "queued"
+
+
+def test_a_turn_that_no_invocation_takes_ends_as_unavailable(ready, clock, workspace):
+    awaited, background = (turns.send(ready, workspace, OPERATOR, "Hello").session for _ in range(2))
+    clock.advance(40)
+    assert overdue.unless_unwoken(ready, awaited).status == "queued"
+    clock.advance(10)
+    assert "waking up or temporarily unavailable" in overdue.unless_unwoken(ready, awaited).reply
+    for minutes, status in [(20, "queued"), (20, "failed")]:
+        clock.advance(minutes * 60)
+        tick.handle(ready, {})
+        assert sessions.get(ready, workspace.id, background.id).status == status
+
+
+def test_a_turn_that_was_taken_at_the_last_moment_goes_on(ready, clock, workspace):
+    seen = turns.send(ready, workspace, OPERATOR, "Hello").session
+    clock.advance(50)
+    Lease.claim(ready, workspace.id, seen.id)
+    assert overdue.unless_unwoken(ready, seen).status == "running"
+
+
+def test_racing_first_messages_of_a_caller_contend_for_one_session(ready, workspace, monkeypatch):
+    monkeypatch.setattr("shiftdesk.employee.directory.remember", lambda *_: None)
+    first = turns.send(ready, workspace, OPERATOR, "Hello", caller_id="kim").session
+    with pytest.raises(RetryLater, match=first.id):
+        turns.send(ready, workspace, OPERATOR, "Hello", caller_id="kim")
+
+
+def test_the_key_that_began_a_session_is_never_forgotten(ready, workspace):
+    session_id = turns.send(ready, workspace, OPERATOR, "Hello", idempotency_key="first").session.id
+    for key in "abcdefghijklmnopqrstu":
+        turns.cancel(ready, workspace.id, OPERATOR, session_id)
+        turns.send(ready, workspace, OPERATOR, "More", session_id=session_id, idempotency_key=key)
+    assert turns.send(ready, workspace, OPERATOR, "Hello", idempotency_key="first").repeated

@@ -135,3 +135,11 @@ def test_an_archived_employee_refuses_messages_and_still_lists(api, office):
     refusal = problem(api.request("POST", "/messages", json={"message": "Hi"}), 409)
     assert "on leave (archived) and must be revived" in refusal["detail"]
     assert api.get("/sessions")["sessions"] == []
+
+
+def test_a_retried_decision_does_not_fall_on_the_next_call(api, model):
+    script = model.script(calls("run_command", command="true"), calls("run_command", command="unseen"), "Ran")
+    body = {"session_id": api.post("/messages", message=script.say())["session_id"], "decision": "deny"}
+    first, again = (api.request("POST", "/messages", {"Idempotency-Key": "k"}, json=body) for _ in range(2))
+    assert again.json() == first.json()
+    assert "unseen" in again.json()["pending"]["summary"]

@@ -43,8 +43,7 @@ def send(caller: Caller, request: types.SendMessageRequest) -> turns.Sent:
         caller_id=caller_id,
         files=_attached(caller, message),
         payload="\n".join(orjson.dumps(each).decode() for each in data),
-        # The same message again is a retry. Clients do use one id for different messages.
-        idempotency_key=hashlib.sha256(message.SerializeToString(deterministic=True)).hexdigest(),
+        idempotency_key=_fingerprint(message),
         base_url=caller.visit.base_url,
     )
 
@@ -56,6 +55,11 @@ def address(context_id: str) -> tuple[str | None, str | None]:
     if len(context_id) > (longest := turns.NAME_LENGTH - len(tasks.OWN_CONTEXT)):
         raise TooLarge(f"contextId has at most {longest} characters.")
     return None, tasks.OWN_CONTEXT + context_id
+
+
+def _fingerprint(message: types.Message) -> str:
+    """The same message again is a retry. Clients do use one id for different messages."""
+    return hashlib.sha256(message.SerializeToString(deterministic=True)).hexdigest()
 
 
 def _attached(caller: Caller, message: types.Message) -> list[str]:
@@ -94,4 +98,5 @@ def _decide(caller: Caller, message: types.Message, text: str, data: list[Any]) 
         session_id=turn.session.id,
         pending_id=answer.get("pending_id") or turn.session.pending_id,
         note=text if stated else "",
+        idempotency_key=_fingerprint(message),
     )

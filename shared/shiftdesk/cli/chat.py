@@ -17,6 +17,7 @@ from shiftdesk.employee.sessions import Json
 from shiftdesk.errors import InvalidInput, NotFound
 
 _POLL_SECONDS = 0.1
+_ANSWERS = {"y": True, "yes": True, "approve": True, "": False, "n": False, "no": False, "deny": False}
 _EXIT_CODES = {"completed": 0, "input_required": 3}
 # A terminal would act on these, and could be made to show another command than the one that is approved.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -75,10 +76,9 @@ class _Talk:
     def _decide(self) -> None:
         while pending := self.outcome.get("pending"):
             _show(pending["summary"], "yellow")
-            if (answer := _read("Approve? [y/N] ")) is None:
+            if (approve := _ask()) is None:
                 return
             workspace = lifecycle.renew(self._backend, self._workspace_id)
-            approve = answer.lower() in ("y", "yes")
             self._follow(
                 turns.decide(
                     self._backend,
@@ -125,9 +125,22 @@ class _Talk:
             _show(f"{path} (deleted since)", "dim")
 
 
+def _ask() -> bool | None:
+    while (answer := _read("Approve? [y/N] ")) is not None:
+        if answer.lower() in _ANSWERS:
+            return _ANSWERS[answer.lower()]
+        _show("Answer y or n.", "yellow")
+    return None
+
+
 def _read(prompt: str) -> str | None:
     """None at the end of input."""
     try:
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            # Importing it gives `input` arrow keys, history and lines of any length.
+            import readline  # noqa: F401
+
+            return input(prompt).strip()
         return progress_console.input(prompt, markup=False).strip()
     except (EOFError, KeyboardInterrupt):
         progress_console.print()

@@ -27,6 +27,8 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 EVENT_KINDS = ("text_delta", "tool_use", "tool_result", "done", "error")
 ID = re.compile(r"ses_[0-9a-f]{32}")
 DUE = "turn"
+QUEUED = "Queued"
+"""The progress of a turn until an invocation takes it."""
 
 _INLINE_BYTES = 16 * KB
 _TAIL_BYTES = 6 * KB

@@ -34,7 +34,7 @@ class Sent(NamedTuple):
     after: int
     """The id after which `events.read` finds what this sets off."""
     repeated: bool = False
-    """The idempotency key had begun this turn already."""
+    """The idempotency key had been used already."""
 
 
 def send(
@@ -60,31 +60,28 @@ def send(
     with `untrusted` the text too. `base_url` is the server's address as the request knows it.
     """
     message = _message(text, payload, untrusted, files, response_schema)
-    for field, name in (("caller_id", caller_id), ("idempotency_key", idempotency_key)):
-        if name and len(name) > NAME_LENGTH:
-            raise TooLarge(f"{field} has at most {NAME_LENGTH} characters.", field=field)
+    _check_names(caller_id=caller_id, idempotency_key=idempotency_key)
     request = _digest(workspace.id, actor.id, idempotency_key) if idempotency_key else None
+    name, latest = request, None
     with _waking():
         if caller_id and not (session_id or new):
-            session_id = directory.latest(backend, workspace.id, actor.id, caller_id)
+            session_id = latest = directory.latest(backend, workspace.id, actor.id, caller_id)
+            name = request or _digest(workspace.id, actor.id, "caller", caller_id)
         while True:
-            session = _addressed(backend, workspace, actor, session_id, caller_id, request)
+            session = _addressed(backend, workspace, actor, session_id, caller_id, name)
             if request in session.requests:
                 return _repeated(session, session.requests[request], message)
             _check_ready(backend, workspace, actor)
             if session.stamp and session.active:
                 raise refusals.mid_turn(session.id)
             following = replace(session, turn=session.turn + 1, files=(), base_url=base_url)
-            if request:
-                begun = (following.turn, session.last_event, _digest(message))
-                recent = [*session.requests.items(), (request, begun)]
-                following = replace(following, requests=dict(recent[-_REMEMBERED_KEYS:]))
+            following = _remembering(following, request, message)
             with suppress(Superseded):
                 session = _enqueue(backend, workspace, following, Entry("message", message))
                 break
-        if caller_id:
+        _wake_agent(backend, session)
+        if caller_id and not latest:
             directory.remember(backend, session, actor.id, caller_id)
-    _wake_agent(backend, session)
     _audit(backend, actor, "employee_message", session)
     return Sent(session, session.turn, session.last_event)
 
@@ -99,11 +96,18 @@ def decide(
     caller_id: str | None = None,
     pending_id: str | None = None,
     note: str = "",
+    idempotency_key: str | None = None,
 ) -> Sent:
-    """Answer the call that `pending` shows. With `pending_id`, only if it still is that call."""
+    """Answer the call that `pending` shows. With `pending_id`, only if it still is that call.
+
+    A repeat of `idempotency_key` decides nothing, so a retry cannot fall on the next call, unseen.
+    """
     if actor.kind not in ("api_key", "operator"):
         raise Forbidden("Only a person's key can approve or deny what the employee asks.")
     _check_text(note)
+    _check_names(idempotency_key=idempotency_key)
+    request = _digest(actor.id, "decision", idempotency_key) if idempotency_key else None
+    answer = {"approved": approve, "note": note}
     with _waking():
         if caller_id and not session_id:
             session_id = directory.latest(backend, workspace.id, actor.id, caller_id)
@@ -113,14 +117,16 @@ def decide(
             )
         while True:
             session = sessions.get(backend, workspace.id, session_id)
+            if request in session.requests:
+                return _repeated(session, session.requests[request], answer)
             _check_ready(backend, workspace, actor)
             # Should this go round again, the decision must not fall on a later call.
             pending_id = pending_id or session.pending_id
             if session.status != "input_required" or pending_id != session.pending_id:
                 raise refusals.NothingPending(session.status)
-            decision = Entry("decision", {"pending": pending_id, "approved": approve, "note": note})
+            decision = Entry("decision", {"pending": pending_id, **answer})
             with suppress(Superseded):
-                session = _enqueue(backend, workspace, session, decision)
+                session = _enqueue(backend, workspace, _remembering(session, request, answer), decision)
                 break
     _wake_agent(backend, session)
     _audit(backend, actor, "employee_approve" if approve else "employee_deny", session)
@@ -179,6 +185,12 @@ def _message(text: str, payload: str, untrusted: bool, files: Sequence[str], sch
     return message if schema is None else message | {"schema": schema}
 
 
+def _check_names(**names: str | None) -> None:
+    for field, name in names.items():
+        if name and len(name) > NAME_LENGTH:
+            raise TooLarge(f"{field} has at most {NAME_LENGTH} characters.", field=field)
+
+
 def _check_text(text: str) -> None:
     try:
         size = len(text.encode())
@@ -207,14 +219,25 @@ def _addressed(
     actor: Actor,
     session_id: str | None,
     caller_id: str | None,
-    request: str | None,
+    name: str | None,
 ) -> Session:
     if session_id:
         return sessions.get(backend, workspace.id, session_id)
-    # An idempotency key names its session, so that racing repeats contend for one row.
-    new_id = f"ses_{request or secrets.token_hex(16)}"
-    begun = sessions.find(backend, workspace.id, new_id) if request else None
+    # An idempotency key or a new caller names its session, so that racing requests contend for one row.
+    new_id = f"ses_{name or secrets.token_hex(16)}"
+    begun = sessions.find(backend, workspace.id, new_id) if name else None
     return begun or Session(workspace.id, new_id, backend.clock(), actor.id, caller_id or "")
+
+
+def _remembering(session: Session, request: str | None, message: Json) -> Session:
+    if request is None:
+        return session
+    # The first is kept for good: it may be what names the session.
+    first, *later = [
+        *session.requests.items(),
+        (request, (session.turn, session.last_event, _digest(message))),
+    ]
+    return replace(session, requests=dict([first, *later[-_REMEMBERED_KEYS:]]))
 
 
 def _repeated(session: Session, earlier: tuple[int, int, str], message: Json) -> Sent:
@@ -252,7 +275,7 @@ def _enqueue(backend: Backend, workspace: Workspace, session: Session, entry: En
         pending_id="",
         due_at=due_at,
         losses=0,
-        progress="Queued",
+        progress=sessions.QUEUED,
     )
     if not session.stamp:
         directory.enter(backend, queued)

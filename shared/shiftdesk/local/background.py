@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from shiftdesk import telemetry
 from shiftdesk.backend import Backend
 from shiftdesk.clock import DAY, HOUR
-from shiftdesk.employee import reminders
+from shiftdesk.employee import overdue
 from shiftdesk.employee.agent import handler as agent
 from shiftdesk.errors import Unavailable
 from shiftdesk.local import connection, template
@@ -44,7 +44,7 @@ TRIGGERS = [
 
 def start(backend: Backend, data: DataDir) -> None:
     recovery.after_restart(backend)
-    reminders.after_restart(backend)
+    overdue.after_restart(backend)
     for trigger in TRIGGERS:
         lanes = Lanes(trigger.concurrency)
         for _ in range(trigger.pollers):

@@ -1,5 +1,6 @@
 """A turn's outcome as a tool result, and its pending decision as an elicitation."""
 
+import re
 from contextlib import suppress
 
 from shiftdesk import uris
@@ -11,6 +12,7 @@ from shiftdesk.mcp.tools import results
 from shiftdesk.mcp.tools.employee_tools import DECISIONS
 from shiftdesk.mcp.wire import Json
 
+_FILES_TAG = re.compile(r"<(?=/?generated_files>)")
 _ADVICE = {
     "running": "The work goes on. Read its outcome with list_sessions, or stop it with cancel_session.",
     "input_required": "Ask the person, then call chat_with_employee with this session_id and their decision: "
@@ -22,12 +24,12 @@ def result(call: Call, outcome: Json) -> Json:
     """`outcome` is from `report.outcome`."""
     status = "running" if outcome["status"] == "queued" else outcome["status"]
     session_id, files = outcome["session_id"], _links(call, outcome["files"])
-    listed = "".join(f"- {file['path']}: {file['url']}\n" for file in files)
+    listed = "".join(f"- {' '.join(file['path'].splitlines())}: {file['url']}\n" for file in files)
     paragraphs = [
-        outcome["reply"],
+        _inert(outcome["reply"]),
         _question(outcome["pending"]) if "pending" in outcome else "",
         f"[session_id: {session_id}, status: {status}] {_ADVICE.get(status, '')}".rstrip(),
-        listed and f"<generated_files>\n{listed}</generated_files>",
+        listed and f"<generated_files>\n{_inert(listed)}</generated_files>",
     ]
     structured = outcome | {"status": status, "files": files, "uri": uris.session(session_id)}
     shown = results.success(call, "\n\n".join(filter(None, paragraphs)), structured)
@@ -64,6 +66,11 @@ def apply_answer(call: Call, session: Session) -> Session:
             pending_id=session.pending_id,
         ).session
     return session
+
+
+def _inert(text: str) -> str:
+    """Clients trust the links in the block, so the model must not be able to write one."""
+    return _FILES_TAG.sub("&lt;", text)
 
 
 def _question(pending: Json) -> str:

@@ -69,7 +69,7 @@ def send_message(
     message: Message | None = None,
     last_event_id: LastEventId = "",
     idempotency_key: Annotated[
-        str, Header(alias="Idempotency-Key", description="A repeat follows the turn that the first began.")
+        str, Header(alias="Idempotency-Key", description="A repeat sends nothing, and follows the turn.")
     ] = "",
 ) -> None:
     """Send the employee a message or a decision, and wait for its answer as JSON or as events.
@@ -82,7 +82,7 @@ def send_message(
         following.as_events(caller, *following.position(last_event_id, message.session_id), caller.deadline())
         return
     caller.spend()
-    sent = _decided(caller, message) if message.decision else _sent(caller, message, idempotency_key)
+    sent = (_decided if message.decision else _sent)(caller, message, idempotency_key)
     accepted = caller.visit.request.headers.get("accept", "")
     if message.stream or (EVENT_STREAM in accepted and JSON not in accepted):
         following.as_events(caller, sent.session.id, sent.after, caller.deadline())
@@ -151,7 +151,7 @@ def _sent(caller: Caller, message: Message, idempotency_key: str) -> turns.Sent:
     )
 
 
-def _decided(caller: Caller, message: Message) -> turns.Sent:
+def _decided(caller: Caller, message: Message, idempotency_key: str) -> turns.Sent:
     if message.file_ids or message.response_schema:
         raise InvalidInput("A decision takes no file_ids or response_schema.", field="decision")
     return turns.decide(
@@ -163,4 +163,5 @@ def _decided(caller: Caller, message: Message) -> turns.Sent:
         caller_id=message.caller_id,
         pending_id=message.pending_id,
         note=message.message,
+        idempotency_key=idempotency_key,
     )

@@ -3,7 +3,7 @@
 import re
 
 from shiftdesk.access import scopes
-from shiftdesk.employee import events, report, sessions
+from shiftdesk.employee import events, overdue, report, sessions
 from shiftdesk.employee.files import Files
 from shiftdesk.employee.sessions import Json, Session
 from shiftdesk.errors import InvalidInput
@@ -18,7 +18,7 @@ def resume(visit: Visit, state: State) -> None:
         as_events(caller, state["session"], state["after"], state["until"])
     else:
         session = sessions.get(caller.backend, caller.workspace_id, state["session"])
-        as_json(caller, session, state["turn"], state["until"])
+        as_json(caller, overdue.unless_unwoken(caller.backend, session), state["turn"], state["until"])
 
 
 def as_json(caller: Caller, session: Session, turn: int, until: float) -> None:

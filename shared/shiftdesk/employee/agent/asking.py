@@ -6,6 +6,7 @@ calling thread stays free to store what arrives and to notice a cancellation.
 
 import asyncio
 import itertools
+import math
 import random
 import threading
 import time
@@ -101,7 +102,8 @@ def ask(
             backoff = _FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1) * random.uniform(0.75, 1.25)
             listener.pause(min(max(backoff, getattr(error, "retry_after", 0) or 0), _LONGEST_BACKOFF_SECONDS))
     if not response.usage.total_tokens:
-        response.usage = _estimate(messages, response.text or "")
+        written = (call.args_as_json_str() for call in response.tool_calls)
+        response.usage = _estimate(messages, "".join([response.text or "", *written]))
     usage.add(backend, workspace.id, "model_tokens", response.usage.total_tokens)
     return response
 
@@ -166,7 +168,7 @@ def _loop() -> asyncio.AbstractEventLoop:
 def _estimate(messages: Sequence[ModelMessage], reply: str) -> RequestUsage:
     sent = len(ModelMessagesTypeAdapter.dump_json(list(messages), exclude_none=True))
     return RequestUsage(
-        input_tokens=sent // BYTES_PER_TOKEN, output_tokens=len(reply.encode()) // BYTES_PER_TOKEN
+        input_tokens=sent // BYTES_PER_TOKEN, output_tokens=math.ceil(len(reply.encode()) / BYTES_PER_TOKEN)
     )
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import httpx2
 import orjson
+from pydantic_ai.exceptions import UnexpectedModelBehavior
 from pydantic_ai.models import Model
 from pydantic_ai.models.ollama import OllamaModel
 from pydantic_ai.models.openai import OpenAIChatModel
@@ -41,10 +42,13 @@ def _unstreamed(request: httpx2.Request) -> httpx2.Request:
     return httpx2.Request("POST", request.url, headers=headers, json=body, extensions=request.extensions)
 
 
-def _as_chunk(completion: dict[str, Any]) -> dict[str, Any]:
-    for choice in completion.get("choices") or ():
-        choice["delta"] = choice.pop("message")
-        choice["finish_reason"] = choice.get("finish_reason") or "stop"
-        for index, call in enumerate(choice["delta"].get("tool_calls") or ()):
-            call["index"] = index
-    return completion | {"object": "chat.completion.chunk"}
+def _as_chunk(completion: Any) -> dict[str, Any]:
+    match completion:
+        case {"choices": [{"message": dict(message)} as choice, *_]}:
+            for index, call in enumerate(message.get("tool_calls") or ()):
+                call["index"] = index
+            whole = {"index": 0, "delta": message, "finish_reason": choice.get("finish_reason") or "stop"}
+            return {**completion, "object": "chat.completion.chunk", "choices": [whole]}
+        case {"error": error}:
+            return {"error": error}
+    raise UnexpectedModelBehavior(f"Its reply is not a chat completion: {str(completion)[:200]}")

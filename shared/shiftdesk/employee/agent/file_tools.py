@@ -67,7 +67,7 @@ class EditFile(Tool):
     repeatable = False
 
     path: str
-    old_text: str
+    old_text: str = Field(description="It must occur exactly once, unless replace_all is set.")
     new_text: str
     replace_all: bool = False
 

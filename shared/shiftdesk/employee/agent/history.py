@@ -34,7 +34,7 @@ class Call(NamedTuple):
 
     @property
     def arguments(self) -> object:
-        """Or their text, if the model wrote something that is not JSON."""
+        """Or their text, if they hold what JSON does not allow, such as NaN."""
         try:
             return orjson.loads(self.part.args_as_json_str())
         except orjson.JSONDecodeError:

@@ -31,6 +31,7 @@ MAX_FILES = 50
 _MAX_CORRECTIONS = 2
 _MAX_LOSSES = 4
 _CUT_OFF = "\n\n(The reply was cut off at the model's output limit.)"
+_EMPTY = "Your reply was empty. Go on with the work, or tell the person how it went."
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
 
@@ -127,6 +128,9 @@ class Turn(asking.Listener):
             return False
         self._record(*entries, losses=0)
         if correction and sum(not step.calls for step in self._history.responses) > _MAX_CORRECTIONS:
+            if correction == _EMPTY:
+                why = f" (finish reason: {response.finish_reason})" if response.finish_reason else ""
+                raise asking.ModelFailed(f"The model gave only empty replies{why}.")
             raise Stopped(f"I could not give a reply that fits response_schema. {correction}")
         return True
 
@@ -144,7 +148,9 @@ class Turn(asking.Listener):
                     raise
 
     def _checked(self, text: str) -> tuple[Json, str]:
-        """The `output` of a turn that has a response schema, or else what is wrong with the reply."""
+        """The `output` of a turn that has a response schema, and what is wrong with the reply."""
+        if not text.strip():
+            return {}, _EMPTY
         if self._history.schema is None:
             return {}, ""
         fenced = _FENCED.search(text)

@@ -71,6 +71,8 @@ def prepare(desk: Desk, call: ToolCallPart, decision: Json | None) -> Ask | Call
 def _parsed(call: ToolCallPart) -> Tool:
     if call.tool_name not in TOOLS:
         raise InvalidInput(f"There is no tool {call.tool_name[:80]!r}. The tools are {', '.join(TOOLS)}.")
+    if "INVALID_JSON" in call.args_as_dict():
+        raise InvalidInput("The arguments are not one JSON object. If they were cut off, send less at once.")
     try:
         return TOOLS[call.tool_name].model_validate_json(call.args_as_json_str())
     except ValidationError as error:

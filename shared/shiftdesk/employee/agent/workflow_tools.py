@@ -86,7 +86,10 @@ class ApplyWorkflow(PreviewWorkflow):
 
 
 class RunWorkflow(Tool):
-    """Run a stored workflow, or an inline spec without storing it, and wait for the outcome."""
+    """Run a stored workflow, or an inline spec without storing it, and wait for the outcome.
+
+    If the run outlasts the wait it goes on: read it later, and do not start it again.
+    """
 
     name: str
     params: dict[str, Any] | None = Field(None, description="Values for the workflow's declared parameters.")
@@ -154,7 +157,7 @@ class ReadRun(Tool):
     """Read a run: its status, and each step's status and error."""
 
     name: str = Field(description="The workflow's name.")
-    run_id: str = reading.LATEST
+    run_id: str = Field(reading.LATEST, description="A dagRunId from list_runs.")
     sub_run_id: str | None = Field(None, description="For a child run.")
 
     def run(self, desk: Desk) -> Output:
@@ -167,7 +170,7 @@ class ReadRun(Tool):
 class ReadRunLog(ReadRun):
     """Read the end of a step's stdout and stderr. With no step, read the run's own log."""
 
-    step: str | None = None
+    step: str | None = Field(None, description="A step's name or id, from read_run.")
     tail: int = Field(200, ge=1, le=10_000, description="Lines.")
 
     def run(self, desk: Desk) -> Output:

@@ -17,6 +17,7 @@ from shiftdesk.mcp.wire import Json
 _EXPECTED = {
     "string": "a string",
     "integer": "an integer",
+    "number": "a number",
     "boolean": "true or false",
     "strings": "an array of strings",
     "object": "an object",
@@ -85,12 +86,14 @@ def _validator(tool: Tool) -> SchemaValidator:
 
 
 def _schema(argument: Argument) -> core_schema.CoreSchema:
+    low, high = argument.bounds or (None, None)
     match argument.kind:
         case "string":
             return core_schema.str_schema()
         case "integer":
-            low, high = argument.bounds or (None, None)
             return core_schema.int_schema(ge=low, le=high)
+        case "number":
+            return core_schema.float_schema(ge=low, le=high)
         case "boolean":
             return core_schema.bool_schema()
         case "strings":

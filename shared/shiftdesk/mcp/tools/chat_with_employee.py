@@ -1,7 +1,7 @@
 """The tool `chat_with_employee`."""
 
 from shiftdesk import cursors
-from shiftdesk.employee import report, sessions, turns
+from shiftdesk.employee import overdue, report, sessions, turns
 from shiftdesk.employee.sessions import Session
 from shiftdesk.errors import InvalidInput, Unavailable
 from shiftdesk.mcp import conversations, wire
@@ -32,6 +32,7 @@ def _sent(call: Call, arguments: Json) -> turns.Sent:
     backend, message, decision = call.backend, arguments.get("message", ""), arguments.get("decision")
     address: Json = {name: arguments.get(name) for name in ("session_id", "caller_id")}
     if decision in DECISIONS:
+        address["pending_id"] = arguments.get("pending_id")
         return turns.decide(
             backend, call.workspace, call.actor, decision == "approve", note=message, **address
         )
@@ -61,9 +62,8 @@ def _answered(call: Call, arguments: Json) -> tuple[Session, int]:
 
 def _resumed(call: Call, arguments: Json, waiting: Json) -> Json:
     try:
-        return _waited(
-            call, arguments, sessions.get(call.backend, call.member.id, waiting["session"]), waiting
-        )
+        session = sessions.get(call.backend, call.member.id, waiting["session"])
+        return _waited(call, arguments, overdue.unless_unwoken(call.backend, session), waiting)
     except Unavailable:
         # An error would invite the client to send its message again.
         unknown = {"session_id": waiting["session"], "status": "running", "reply": "", "files": []}

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from shiftdesk.mcp.wire import Json
 
-Kind = Literal["string", "integer", "boolean", "strings", "object", "string or object"]
+Kind = Literal["string", "integer", "number", "boolean", "strings", "object", "string or object"]
 
 _SCHEMAS: dict[Kind, Json] = {
     "strings": {"type": "array", "items": {"type": "string"}},

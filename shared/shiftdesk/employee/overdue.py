@@ -1,0 +1,60 @@
+"""Turns that no invocation is working on: offering them again, and giving up on those that none takes."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from shiftdesk.backend import Backend
+from shiftdesk.clock import MINUTE
+from shiftdesk.employee import refusals, reminders, sessions, turns
+from shiftdesk.employee.sessions import Session, Superseded
+
+_PER_TICK = 1000
+_WAKING_SECONDS = 45
+"""Far more than a cold start, and less than a chat waits by default."""
+_ABANDONED_SECONDS = 30 * MINUTE
+"""Longer than the queue hides a message whose invocation died."""
+
+
+def offer(backend: Backend) -> int:
+    """For the tick: each turn whose lease ran out, or whose message was lost."""
+    now = backend.clock()
+    overdue = _due_by(backend, now)
+    for address in _due_by(backend, now - _ABANDONED_SECONDS) if overdue else ():
+        # The index lags behind the row.
+        session = sessions.find(backend, *address)
+        if session and session.active and session.due_at <= now - _ABANDONED_SECONDS:
+            _give_up(backend, session)
+    for address in overdue:
+        reminders.send(backend, *address)
+    return len(overdue)
+
+
+def unless_unwoken(backend: Backend, session: Session) -> Session:
+    """For someone who waits on a turn: it fails if the agent function has not so much as taken it."""
+    if session.progress == sessions.QUEUED and session.status == "queued":
+        return _give_up(backend, session) if backend.clock() - session.updated > _WAKING_SECONDS else session
+    return session
+
+
+def after_restart(backend: Backend) -> None:
+    """No invocation and no message outlives the local server, so its turns need not wait out their leases."""
+    now = backend.clock()
+    for address in _due_by(backend, now + sessions.lease_seconds(backend)):
+        with suppress(Superseded):
+            sessions.save(backend, replace(sessions.get(backend, *address), due_at=now))
+        reminders.send(backend, *address)
+
+
+def _give_up(backend: Backend, session: Session) -> Session:
+    error = refusals.Asleep("Its agent function did not start. Try again; if it lasts, tell the operator.")
+    text = error.message
+    with suppress(Superseded):
+        return turns.settle(backend, session, "failed", reply=text, code=error.code, message=text)
+    return sessions.get(backend, session.workspace_id, session.id)
+
+
+def _due_by(backend: Backend, moment: float) -> list[list[str]]:
+    """Each turn's workspace and session."""
+    rows = backend.table.query(sessions.DUE, index="due", high=moment)
+    return [row["pk"].split("#")[1:] for row in islice(rows, _PER_TICK)]
