@@ -66,8 +66,8 @@ class Chat:
     def clear(self):
         self.page.evaluate("document.body.replaceChildren()")
 
-    def pass_seconds(self, seconds):
+    def pass_seconds(self, seconds, step=2):
         """Moves an installed `page.clock` on, letting the server answer as it goes."""
-        for _ in range(seconds // 2):
-            self.page.clock.run_for(2000)
+        for _ in range(seconds // step):
+            self.page.clock.run_for(step * 1000)
             self.page.wait_for_function("requests.every(request => request.done)")

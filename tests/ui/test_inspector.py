@@ -170,6 +170,16 @@ def test_a_child_is_reached_from_the_list_decided_and_left(chat, mcp):
     expect(view.get_by_label("Status")).to_have_value("7")
 
 
+def test_the_list_goes_on_to_older_runs(chat, mcp):
+    for run_id in ("older", "newer"):
+        mcp.run("job", "steps: [{id: a, action: noop}]", dagRunId=run_id)
+    view = chat.show("dagu_read", uri="dagu://runs?limit=1")
+    button(view, "Show older runs").click()
+    rows = view.get_by_role("group", name="Runs").get_by_role("button")
+    expect(rows).to_contain_text(["newer", "older"])
+    expect(rows.last).to_be_focused()
+
+
 def test_a_foreach_opens_on_the_failed_item_at_any_depth(chat):
     view = chat.start("""
 steps:
@@ -298,12 +308,13 @@ def test_it_fits_the_host_and_a_phone_and_works_by_keyboard(chat):
 
 
 def test_live_runs_are_read_sparingly_and_not_at_all_off_screen_or_after_teardown(chat, mcp):
-    run = start(mcp, "steps: [{id: talk, run: 'while echo more; do sleep 0.05; done'}]")
+    run = start(mcp, "steps: [{id: talk, run: 'for n in $(seq 2000); do echo $n; sleep 0.05; done'}]")
     once(mcp, run, talk="running")
     chat.page.set_viewport_size({"width": 700, "height": 1500})
     chat.page.clock.install()
     for _ in range(2):
-        expect(log(chat.open(run)).first).to_be_attached()
+        expect(log(view := chat.open(run)).first).to_be_attached()
+    lines = log(view).count()
     chat.page.evaluate("document.querySelector('iframe').style.display = 'none'")
     chat.pass_seconds(2)
     before = len(chat.requests())
@@ -311,6 +322,8 @@ def test_live_runs_are_read_sparingly_and_not_at_all_off_screen_or_after_teardow
     frames = [request["frame"] for request in chat.requests()[before:]]
     assert set(frames) == {1}
     assert 6 <= len(frames) <= 25
+    assert log(view).count() > lines
+    expect(log(view).last).to_be_in_viewport()
 
     assert chat.page.evaluate("bridge.teardownResource({})") == {}
     before = len(chat.requests())
@@ -318,6 +331,17 @@ def test_live_runs_are_read_sparingly_and_not_at_all_off_screen_or_after_teardow
     assert len(chat.requests()) == before
     mcp.call("dagu_execute", action="stop", **run)
     ended(mcp, run)
+
+
+def test_reads_that_spend_quota_stop_by_themselves(chat):
+    chat.page.clock.install()
+    view = chat.start(GATED, capabilities=["serverTools"])
+    expect(log(view)).to_have_text(["draft one"])
+    chat.pass_seconds(640, step=16)
+    expect(view.get_by_text("Updates are paused")).to_be_visible()
+    assert len(chat.requests()) == 20
+    button(view, "Refresh").click()
+    expect(view.get_by_text("Updates are paused")).to_be_hidden()
 
 
 def test_after_a_429_nothing_is_read_until_the_server_said(page, script, server, mcp):
@@ -336,7 +360,7 @@ def test_after_a_429_nothing_is_read_until_the_server_said(page, script, server,
     chat.pass_seconds(20)
     assert len(chat.requests()) == before
     chat.pass_seconds(42)
-    assert len(chat.requests()) > before
+    chat.page.wait_for_function("before => requests.length > before", arg=before)
 
 
 def test_a_read_only_key_is_told_which_scope_it_lacks(page, script, server, mcp):

@@ -120,6 +120,10 @@ export function logPane({ label, tools, tail, before }) {
     },
     restart() {
       [shown, following] = [{ first: 1, rows: [] }, true];
+      fill(lines);
+      fill(size);
+      fill(note, "Loading…").hidden = false;
+      earlier.hidden = true;
       drawFollow();
       return load(true);
     },
