@@ -129,7 +129,9 @@ def test_json_that_is_no_completion_fails_the_turn(model, client, raw):
     assert "not a chat completion" in refusal["message"]
 
 
-def test_a_model_is_told_that_its_arguments_were_no_object(model, client):
-    script = model.script(Reply(tools=[("read_file", "a.txt")]), "Sorry.")
+def test_a_model_is_told_what_is_wrong_with_its_arguments(model, client):
+    huge = {"name": "n", "spec": "steps: [{run: x}]", "params": {"x": 10**30}}
+    script = model.script(Reply(tools=[("read_file", "a.txt"), ("run_workflow", huge)]), "Sorry.")
     chat(client, script.say())
     assert "not one JSON object" in script.results[0]
+    assert "64 bits" in script.results[1]

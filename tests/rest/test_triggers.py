@@ -151,3 +151,10 @@ def test_the_cli_makes_lists_and_deletes_triggers(api, office):
     assert http.post(made["url"], headers=headers).status_code == 202
     office.cli("trigger", "delete", made["id"], *where)
     problem(http.post(made["url"], headers=headers), 404)
+
+
+def test_a_form_sets_parameters_and_broken_json_is_not_taken_for_one(api, office):
+    hook = Hook(office, api)
+    for form in ({"who": "민수"}, {"payload": '{"who": "민수"}'}):
+        assert output(api, hook.fire(data=form).json()).startswith("민수|")
+    assert "not JSON" in problem(hook.fire(content=b'{"who": Kim}'), 400)["detail"]

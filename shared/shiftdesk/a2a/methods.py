@@ -12,7 +12,7 @@ from shiftdesk.a2a import card, listing, sending, tasks
 from shiftdesk.a2a.streaming import Updates
 from shiftdesk.a2a.tasks import Turn
 from shiftdesk.a2a.wire import Envelope
-from shiftdesk.employee import events, turns
+from shiftdesk.employee import events, overdue, turns
 from shiftdesk.watch import Watch
 from shiftdesk.web.visit import Caller, State, server_sent
 
@@ -47,7 +47,8 @@ class Call:
         if "after" in state:
             self._stream(state)
         else:
-            self._block(tasks.find(self.caller, state["task"]), state)
+            session, number = tasks.find(self.caller, state["task"])
+            self._block(Turn(overdue.unless_unwoken(self.caller.backend, session), number), state)
 
     def _send(self, request: types.SendMessageRequest, stream: bool) -> None:
         length = _history_length(request.configuration)

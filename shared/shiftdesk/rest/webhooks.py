@@ -1,6 +1,7 @@
 """Deliveries to triggers."""
 
 from typing import Annotated
+from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Header, Path
 
@@ -15,6 +16,7 @@ from shiftdesk.web.proxy import JSON, Request
 
 router = APIRouter(prefix=WORKSPACE, tags=["Triggers"], route_class=Route)
 
+_FORM = "application/x-www-form-urlencoded"
 _PAYLOAD = {
     JSON: {"schema": {}, "example": {"ref": "refs/heads/main"}},
     "text/plain": {"schema": {"type": "string"}, "example": "Disk is 91% full."},
@@ -67,15 +69,21 @@ def fire_trigger(
 
 
 def _payload(request: Request) -> delivery.Payload:
-    body = request.body
+    kind = request.headers.get("content-type", "")
     try:
-        text = body.decode("utf-8-sig")
+        text = request.body.decode("utf-8-sig")
+        # curl labels JSON as a form too.
+        is_json = "json" in kind or text.lstrip().startswith("{")
+        form = dict(parse_qsl(text, errors="strict")) if kind.startswith(_FORM) and not is_json else {}
     except UnicodeDecodeError:
         raise InvalidInput("A payload is UTF-8 text. Send a file with POST /files.") from None
+    if list(form) == ["payload"]:
+        # GitHub's default content type.
+        text, form = form["payload"], {}
     try:
-        value = bodies.parse(body)
+        value = bodies.parse(text.encode())
     except bodies.NotJson:
-        if text.strip() and "json" in request.headers.get("content-type", ""):
+        if is_json and text.strip() and not kind.startswith("text/"):
             raise
-        value = None
+        value = form
     return delivery.Payload(text, value if isinstance(value, dict) else {})

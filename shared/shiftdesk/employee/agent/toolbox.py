@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import orjson
 from pydantic import ValidationError
 from pydantic.alias_generators import to_snake
 from pydantic_ai.messages import ToolCallPart
@@ -71,10 +72,12 @@ def prepare(desk: Desk, call: ToolCallPart, decision: Json | None) -> Ask | Call
 def _parsed(call: ToolCallPart) -> Tool:
     if call.tool_name not in TOOLS:
         raise InvalidInput(f"There is no tool {call.tool_name[:80]!r}. The tools are {', '.join(TOOLS)}.")
-    if "INVALID_JSON" in call.args_as_dict():
+    if "INVALID_JSON" in (arguments := call.args_as_dict()):
         raise InvalidInput("The arguments are not one JSON object. If they were cut off, send less at once.")
     try:
-        return TOOLS[call.tool_name].model_validate_json(call.args_as_json_str())
+        return TOOLS[call.tool_name].model_validate_json(orjson.dumps(arguments))
+    except orjson.JSONEncodeError:
+        raise InvalidInput("A number in the arguments does not fit 64 bits. Send it as a string.") from None
     except ValidationError as error:
         problems = (
             f"{'.'.join(map(str, each['loc'])) or 'arguments'}: {each['msg']}" for each in error.errors()
