@@ -18,3 +18,15 @@ CHILDREN_PER_ROOT = 10_000
 # Lambda returns at most 6 MB. A tool result carries its data twice, once as indented text inside
 # a JSON string, and the body may travel in base64. Measure data as compact JSON against this.
 REPLY_DATA_BYTES = 1400 * KB
+
+
+def nests_too_deep(value: object) -> bool:
+    level = [value]
+    for _ in range(NESTING):
+        children = (
+            each.values() if isinstance(each, dict) else each
+            for each in level
+            if isinstance(each, dict | list)
+        )
+        level = [child for group in children for child in group if isinstance(child, dict | list)]
+    return bool(level)

@@ -165,7 +165,9 @@ def test_a_task_with_a_schema_is_corrected_until_its_output_fits(model, client):
     assert settled(client, task["session_id"])["output"] == {"total": 3}
     assert "integer" in script.requests[-1]["messages"][-1]["content"]
 
-    task = client.call("run_task", task=model.script("no", "no", "no").say(), response_schema=schema)
+    task = client.call(
+        "run_task", task=model.script("no", "[" * 400 + "]" * 400, "no").say(), response_schema={}
+    )
     assert settled(client, task["session_id"])["code"] == "turn_limit"
     assert client.refusal("run_task", task="x", response_schema={"type": 5})["field"] == "response_schema"
 

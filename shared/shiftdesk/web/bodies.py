@@ -26,21 +26,9 @@ def parse(body: bytes) -> Any:
             raise _too_deep() from None
         where = f"line {error.lineno}, column {error.colno}"
         raise NotJson(f"The body is not JSON: {error.msg} at {where}.") from None
-    if body.count(b"{") + body.count(b"[") > limits.NESTING and _nests_too_deep(value):
+    if body.count(b"{") + body.count(b"[") > limits.NESTING and limits.nests_too_deep(value):
         raise _too_deep()
     return value
-
-
-def _nests_too_deep(value: object) -> bool:
-    level = [value]
-    for _ in range(limits.NESTING):
-        children = (
-            each.values() if isinstance(each, dict) else each
-            for each in level
-            if isinstance(each, dict | list)
-        )
-        level = [child for group in children for child in group if isinstance(child, dict | list)]
-    return bool(level)
 
 
 def _too_deep() -> InvalidInput:

@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 from pydantic_ai.messages import ModelResponse
 
-from shiftdesk import telemetry
+from shiftdesk import limits, telemetry
 from shiftdesk.access import lifecycle, workspaces
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.backend import Backend
@@ -158,7 +158,9 @@ class Turn(asking.Listener):
         for candidate in (text, *(fenced.groups() if fenced else ())):
             try:
                 with suppress(orjson.JSONDecodeError), Sandbox() as sandbox:
-                    sandbox.validate(self._history.schema, value := orjson.loads(candidate))
+                    if limits.nests_too_deep(value := orjson.loads(candidate)):
+                        raise InvalidInput(f"it nests more than {limits.NESTING} levels deep")
+                    sandbox.validate(self._history.schema, value)
                     return {"output": value}, ""
             except InvalidInput as error:
                 problem = error.message

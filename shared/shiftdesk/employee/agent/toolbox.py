@@ -72,10 +72,12 @@ def prepare(desk: Desk, call: ToolCallPart, decision: Json | None) -> Ask | Call
 def _parsed(call: ToolCallPart) -> Tool:
     if call.tool_name not in TOOLS:
         raise InvalidInput(f"There is no tool {call.tool_name[:80]!r}. The tools are {', '.join(TOOLS)}.")
-    if "INVALID_JSON" in (arguments := call.args_as_dict()):
+    if "INVALID_JSON" in call.args_as_dict():
         raise InvalidInput("The arguments are not one JSON object. If they were cut off, send less at once.")
     try:
-        return TOOLS[call.tool_name].model_validate_json(orjson.dumps(arguments))
+        tool = TOOLS[call.tool_name].model_validate_json(call.args_as_json_str())
+        # The arguments will be stored, in a question or a run.
+        orjson.dumps(tool.model_dump())
     except orjson.JSONEncodeError:
         raise InvalidInput("A number in the arguments does not fit 64 bits. Send it as a string.") from None
     except ValidationError as error:
@@ -83,6 +85,7 @@ def _parsed(call: ToolCallPart) -> Tool:
             f"{'.'.join(map(str, each['loc'])) or 'arguments'}: {each['msg']}" for each in error.errors()
         )
         raise InvalidInput(f"The arguments are not valid. {'; '.join(problems)[:1000]}") from None
+    return tool
 
 
 def _run(desk: Desk, tool: Tool) -> Output:
