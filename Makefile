@@ -6,12 +6,16 @@ BIN := .venv/bin
 PINNED := --quiet --no-deps -r requirements.txt -e .
 SAM := .tools/sam/bin/sam
 MINISTACK := .tools/ministack/bin/ministack
+RUNTIME_CLIENT := .tools/ric/awslambdaric
 SAM_VERSION := 1.170.0
+STACK ?= shiftdesk
+EVENT ?= events/tools-list.json
 
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 export SAM_CLI_TELEMETRY := 0
 
 .PHONY: install dev test lint check faults bench load smoke conformance test-model test-deploy
+.PHONY: deploy pause resume restore invoke sam-local
 
 install: .venv/installed
 
@@ -55,8 +59,26 @@ test-model: install
 	REAL_MODEL=$(MODEL) $(BIN)/pytest tests/employee/test_real_model.py -s $(ARGS)
 
 # Builds with SAM and deploys into an emulator. It needs python3.13, Lambda's runtime, on PATH.
-test-deploy: install $(SAM) $(MINISTACK)
+test-deploy: install $(SAM) $(MINISTACK) $(RUNTIME_CLIENT)
 	$(BIN)/pytest tests/deploy/emulated $(ARGS)
+
+# make deploy STACK=shiftdesk PARAMS="AlarmEmail=ops@example.com MaxLegs=50"
+deploy: install $(SAM)
+	@$(BIN)/python -m deploy up $(STACK) $(PARAMS)
+
+pause resume: install
+	@$(BIN)/python -m deploy $@ $(STACK)
+
+# make restore AT=2027-01-31T09:00:00Z, with WORKSPACES="a b" for only those
+restore: install
+	@$(BIN)/python -m deploy restore $(STACK) "$(AT)" $(WORKSPACES)
+
+invoke: install
+	@$(BIN)/python -m deploy invoke "$(EVENT)" $(ARGS)
+
+# It needs Docker.
+sam-local: install $(SAM)
+	@$(BIN)/python -m deploy sam-local $(ARGS)
 
 # requirements.txt pins the whole tree, so there is nothing to resolve. uv, if at hand, is much faster.
 .venv/installed: requirements.txt pyproject.toml
@@ -75,6 +97,10 @@ $(SAM):
 $(MINISTACK):
 	python3.13 -m venv .tools/ministack
 	.tools/ministack/bin/pip install --quiet --constraint requirements.txt ministack aws-sam-translator
+
+# What Lambda starts a Python function with. Alone in its directory, so that it hides no missing package.
+$(RUNTIME_CLIENT):
+	python3.13 -m pip install --quiet --target .tools/ric awslambdaric==4.2.3
 
 # The servers and engines that the benchmark compares with.
 .tools/peers/installed: tests/bench/peers/requirements.txt

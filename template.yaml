@@ -74,10 +74,64 @@ Parameters:
     Default: 30
     AllowedValues: [7, 14, 30, 90, 365]
     Description: How long the functions' logs are kept. Steps' logs are in the bucket.
+  MaxLegs:
+    Type: Number
+    Default: 200
+    MinValue: 1
+    Description: >-
+      Runners at once, over all workspaces. Keep it under half of the account's Lambda concurrency,
+      or runners leave none for the functions that they report to.
+  ReserveConcurrency:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: >-
+      Sets concurrency aside for runs, so that a flood of requests cannot stall them: twice MaxLegs,
+      and 52 more. A new account's quota is too small for it.
+  RequestRate:
+    Type: Number
+    Default: 200
+    MinValue: 1
+    Description: Requests a second that the gateway lets through on each route, with or without a key.
+  RequestBurst:
+    Type: Number
+    Default: 400
+    MinValue: 1
+    Description: Requests that the gateway lets through at once on each route.
+  AlarmEmail:
+    Type: String
+    Default: ""
+    AllowedPattern: ^([^@\s]+@[^@\s]+)?$
+    Description: Where alarms are sent, once its owner has confirmed the subscription.
+  DomainName:
+    Type: String
+    Default: ""
+    AllowedPattern: ^[a-z0-9.-]*$
+    Description: A name of your own for the endpoint, such as desk.example.com.
+  CertificateArn:
+    Type: String
+    Default: ""
+    Description: An ACM certificate for DomainName, in this Region.
+  HostedZoneId:
+    Type: String
+    Default: ""
+    Description: The Route 53 zone of DomainName. If empty, point the name at the DomainTarget output yourself.
+  Paused:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: true lets no function start, for a restore or in an emergency.
   WebAdapterVersion:
     Type: Number
     Default: 26
     Description: The version of AWS's Lambda Web Adapter layer, which lets the front stream.
+
+Rules:
+  DomainHasCertificate:
+    RuleCondition: !Not [!Equals [!Ref DomainName, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref CertificateArn, ""]]
+        AssertDescription: DomainName needs CertificateArn.
 
 Conditions:
   HasLayer1: !Not [!Equals [!Ref RunnerLayer1, ""]]
@@ -85,6 +139,12 @@ Conditions:
   InVpc: !Not [!Equals [!Ref RunnerSubnets, ""]]
   Streams: !Equals [!Ref Streaming, "true"]
   Isolates: !Equals [!Ref TenantIsolation, "true"]
+  Reserves: !Equals [!Ref ReserveConcurrency, "true"]
+  IsPaused: !Equals [!Ref Paused, "true"]
+  Emails: !Not [!Equals [!Ref AlarmEmail, ""]]
+  HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
+  HasDomain: !Not [!Equals [!Ref DomainName, ""]]
+  HasZone: !And [!Condition HasDomain, !Not [!Equals [!Ref HostedZoneId, ""]]]
 
 Globals:
   Function:
@@ -95,6 +155,7 @@ Globals:
     Timeout: 28
     Layers: [!Ref CoreLayer]
     LoggingConfig: {LogGroup: !Ref Logs}
+    ReservedConcurrentExecutions: !If [IsPaused, 0, !Ref AWS::NoValue]
     Environment:
       # Steps can read the runner's copy of these: names and switches only, never a secret.
       Variables:
@@ -108,8 +169,13 @@ Globals:
         SHIFTDESK_TENANT_ISOLATION: !Ref TenantIsolation
         SHIFTDESK_MODEL: !Ref Model
         SHIFTDESK_RUNNER_PROGRAMS: !Ref RunnerPrograms
-        SHIFTDESK_PUBLIC_URL: !Ref PublicUrl
+        SHIFTDESK_MAX_LEGS: !Ref MaxLegs
+        SHIFTDESK_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !If [HasDomain, !Sub "https://${DomainName}", ""]]
         SHIFTDESK_ALLOWED_ORIGINS: !Ref AllowedOrigins
+        # A dimension of every metric, which keeps two stacks in one account apart.
+        POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
+        # Nothing reads it. A changed variable retires warm instances, whose caches a restore makes wrong.
+        STACK_PAUSED: !Ref Paused
 
 Resources:
   # Data. Local mode and the tests create the table, the bucket and the queues from these definitions.
@@ -157,41 +223,59 @@ Resources:
         BlockPublicPolicy: true
         IgnorePublicAcls: true
         RestrictPublicBuckets: true
+      # A row from any moment of the table's 35 days must still find the objects that it names.
+      VersioningConfiguration: {Status: Enabled}
       LifecycleConfiguration:
         Rules:
-          - {Id: tmp, Status: Enabled, Prefix: tmp/, ExpirationInDays: 2}
+          - {Id: tmp, Status: Enabled, Prefix: tmp/, ExpirationInDays: 2, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
+          - {Id: versions, Status: Enabled, NoncurrentVersionExpiration: {NoncurrentDays: 36}, ExpiredObjectDeleteMarker: true}
       CorsConfiguration:
         # Any origin may try: the presigned form is what admits an upload.
         CorsRules:
           - {AllowedMethods: [POST], AllowedOrigins: ["*"], AllowedHeaders: ["*"], MaxAge: 3600}
 
+  BucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref Bucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
+            Condition:
+              Bool: {aws:SecureTransport: "false"}
+
   RunsQueue:
     Type: AWS::SQS::Queue
     Properties:
+      SqsManagedSseEnabled: true
       VisibilityTimeout: 180
-      RedrivePolicy: {deadLetterTargetArn: !GetAtt RunsDeadLetters.Arn, maxReceiveCount: 5}
-
-  RunsDeadLetters:
-    Type: AWS::SQS::Queue
-    Properties:
-      MessageRetentionPeriod: 1209600
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 5}
 
   TurnsQueue:
     Type: AWS::SQS::Queue
     Properties:
+      SqsManagedSseEnabled: true
       VisibilityTimeout: 960
-      RedrivePolicy: {deadLetterTargetArn: !GetAtt TurnsDeadLetters.Arn, maxReceiveCount: 5}
-
-  TurnsDeadLetters:
-    Type: AWS::SQS::Queue
-    Properties:
-      MessageRetentionPeriod: 1209600
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 5}
 
   AlertsQueue:
     Type: AWS::SQS::Queue
     Properties:
+      SqsManagedSseEnabled: true
       VisibilityTimeout: 180
-      RedrivePolicy: {deadLetterTargetArn: !GetAtt RunsDeadLetters.Arn, maxReceiveCount: 5}
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 5}
+
+  DeadLetters:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
 
   # Code. layers/Makefile says what each layer holds. Every function has CoreLayer.
 
@@ -498,7 +582,18 @@ Resources:
   Api:
     Type: AWS::Serverless::Api
     Properties:
+      Name: !Ref AWS::StackName
       StageName: live
+      MethodSettings:
+        - {HttpMethod: "*", ResourcePath: "/*", ThrottlingRateLimit: !Ref RequestRate, ThrottlingBurstLimit: !Ref RequestBurst}
+      GatewayResponses:
+        # The gateway's own answer to an unknown path is 403, which a client takes for a refused key.
+        MISSING_AUTHENTICATION_TOKEN:
+          StatusCode: 404
+          ResponseTemplates: {application/json: '{"message": "Nothing is here. MCP is at /mcp."}'}
+        THROTTLED:
+          StatusCode: 429
+          ResponseParameters: {Headers: {Retry-After: "'1'"}}
       # An edge-optimized API cuts a stream that is idle for 30 seconds.
       EndpointConfiguration: {Type: REGIONAL}
       OpenApiVersion: 3.0.1
@@ -515,6 +610,7 @@ Resources:
         paths:
           /mcp:
             post: &front
+              responses: {}
               x-amazon-apigateway-integration:
                 type: aws_proxy
                 httpMethod: POST
@@ -534,6 +630,30 @@ Resources:
           /upload/{route+}: {post: *front, get: *front}
           /console: {get: *front}
           /console/{route+}: {post: *front, get: *front}
+
+  Domain:
+    Type: AWS::ApiGateway::DomainName
+    Condition: HasDomain
+    Properties:
+      DomainName: !Ref DomainName
+      RegionalCertificateArn: !Ref CertificateArn
+      EndpointConfiguration: {Types: [REGIONAL]}
+      SecurityPolicy: TLS_1_2
+
+  # At the root: the gateway takes the stage off the path that the front routes by, but not a base path.
+  DomainMapping:
+    Type: AWS::ApiGateway::BasePathMapping
+    Condition: HasDomain
+    Properties: {DomainName: !Ref Domain, RestApiId: !Ref Api, Stage: !Ref Api.Stage}
+
+  DomainRecord:
+    Type: AWS::Route53::RecordSet
+    Condition: HasZone
+    Properties:
+      HostedZoneId: !Ref HostedZoneId
+      Name: !Ref DomainName
+      Type: A
+      AliasTarget: {DNSName: !GetAtt Domain.RegionalDomainName, HostedZoneId: !GetAtt Domain.RegionalHostedZoneId}
 
   Front:
     Type: AWS::Serverless::Function
@@ -910,6 +1030,7 @@ Resources:
     Properties:
       FunctionName: !Sub ${AWS::StackName}-worker
       Handler: worker.handler
+      ReservedConcurrentExecutions: !If [IsPaused, 0, !If [Reserves, 50, !Ref AWS::NoValue]]
       Timeout: 30
       RecursiveLoop: Allow
       Layers: [!Ref WorkflowLayer]
@@ -941,13 +1062,20 @@ Resources:
       Events:
         Runs:
           Type: SQS
-          Properties: {Queue: !GetAtt RunsQueue.Arn, BatchSize: 5, FunctionResponseTypes: [ReportBatchItemFailures]}
+          Properties:
+            Queue: !GetAtt RunsQueue.Arn
+            Enabled: !If [IsPaused, false, true]
+            BatchSize: 5
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            # A throttled delivery counts towards the dead-letter queue.
+            ScalingConfig: !If [Reserves, {MaximumConcurrency: 50}, !Ref AWS::NoValue]
 
   Control:
     Type: AWS::Serverless::Function
     Properties:
       FunctionName: !Sub ${AWS::StackName}-control
       Handler: control.handler
+      ReservedConcurrentExecutions: !If [IsPaused, 0, !If [Reserves, !Ref MaxLegs, !Ref AWS::NoValue]]
       RecursiveLoop: Allow
       Layers: [!Ref WorkflowLayer]
       # A runner has no AWS rights to sign with. Its leg's token is what admits it.
@@ -988,6 +1116,7 @@ Resources:
     Properties:
       FunctionName: !Sub ${AWS::StackName}-runner
       Handler: runner.handler
+      ReservedConcurrentExecutions: !If [IsPaused, 0, !If [Reserves, !Ref MaxLegs, !Ref AWS::NoValue]]
       Role: !GetAtt RunnerRole.Arn
       MemorySize: !Ref RunnerMemory
       EphemeralStorage: {Size: !Ref RunnerStorage}
@@ -1084,7 +1213,11 @@ Resources:
       Events:
         Turns:
           Type: SQS
-          Properties: {Queue: !GetAtt TurnsQueue.Arn, BatchSize: 1, FunctionResponseTypes: [ReportBatchItemFailures]}
+          Properties:
+            Queue: !GetAtt TurnsQueue.Arn
+            Enabled: !If [IsPaused, false, true]
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
 
   # The one function that calls an address which a tenant chose, so it may do little else.
   Alerts:
@@ -1110,6 +1243,7 @@ Resources:
           Type: SQS
           Properties:
             Queue: !GetAtt AlertsQueue.Arn
+            Enabled: !If [IsPaused, false, true]
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
             # Slow receivers must not take the account's concurrency.
@@ -1120,6 +1254,7 @@ Resources:
     Properties:
       FunctionName: !Sub ${AWS::StackName}-tick
       Handler: tick.handler
+      ReservedConcurrentExecutions: !If [IsPaused, 0, !If [Reserves, 2, !Ref AWS::NoValue]]
       MemorySize: 512
       Timeout: 55
       Layers: [!Ref WorkflowLayer]
@@ -1138,13 +1273,251 @@ Resources:
       Events:
         Minute:
           Type: ScheduleV2
-          # The next tick does whatever this one missed.
-          Properties: {ScheduleExpression: "cron(* * * * ? *)", RetryPolicy: {MaximumRetryAttempts: 0}}
+          Properties:
+            # SAM's default name is the same in every stack.
+            Name: !Sub ${AWS::StackName}-tick
+            ScheduleExpression: cron(* * * * ? *)
+            State: !If [IsPaused, DISABLED, ENABLED]
+            # The next tick does whatever this one missed.
+            RetryPolicy: {MaximumRetryAttempts: 0}
+      # The schedule invokes asynchronously, so Lambda would keep a throttled tick for six hours.
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+
+  # Watching. docs/operating.md says what to do about each alarm.
+
+  Alarms:
+    Type: AWS::SNS::Topic
+
+  AlarmSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: Emails
+    Properties: {TopicArn: !Ref Alarms, Protocol: email, Endpoint: !Ref AlarmEmail}
+
+  # A fault inside a stream or a JSON-RPC reply has status 200, so only the log shows it.
+  FaultCount:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref Logs
+      FilterPattern: '{ ($.level = "ERROR") || ($.Faults[0] > 0) || ($.Unstored[0] > 0) }'
+      MetricTransformations:
+        - {MetricNamespace: !Sub "Shiftdesk/${AWS::StackName}", MetricName: LoggedFaults, MetricValue: "1"}
+
+  FaultsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-faults
+      AlarmDescription: A function logged an unexpected error, or could not reach its back end.
+      Namespace: !Sub Shiftdesk/${AWS::StackName}
+      MetricName: LoggedFaults
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  GatewayAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-5xx
+      AlarmDescription: Callers are getting 5xx replies.
+      Namespace: AWS/ApiGateway
+      MetricName: 5XXError
+      Dimensions: [{Name: ApiName, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 5
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  RunnerAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-runner-crashes
+      AlarmDescription: Runners are running out of memory or failing to start.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref Runner}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 3
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-dead-letters
+      AlarmDescription: A message failed five times.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetters.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  RunsQueueAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-oldest-run-message
+      AlarmDescription: A message for the worker is 20 minutes old. A delay accounts for 15 at most.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt RunsQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1200
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  TurnsQueueAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-oldest-turn-message
+      AlarmDescription: A message for the agent is 20 minutes old. A turn accounts for 15 at most.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt TurnsQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1200
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  LambdaThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-lambda-throttles
+      AlarmDescription: Lambda is refusing invocations in this Region, whose quota all functions share.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 5
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  TableThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-table-throttles
+      AlarmDescription: DynamoDB is refusing writes.
+      Namespace: AWS/DynamoDB
+      MetricName: WriteThrottleEvents
+      Dimensions: [{Name: TableName, Value: !Ref Table}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 10
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  SilentTickAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-silent-tick
+      AlarmDescription: The tick has not run for five minutes, so schedules and recovery have stopped.
+      Namespace: AWS/Lambda
+      MetricName: Invocations
+      Dimensions: [{Name: FunctionName, Value: !Ref Tick}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  FailingTickAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-failing-tick
+      AlarmDescription: Most ticks fail, so schedules and recovery are late.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref Tick}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 3
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      # Dashboards are not regional.
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "alarm", "width": 24, "height": 3, "properties": {"alarms": [
+            "${FaultsAlarm.Arn}", "${GatewayAlarm.Arn}", "${RunnerAlarm.Arn}", "${DeadLettersAlarm.Arn}",
+            "${RunsQueueAlarm.Arn}", "${TurnsQueueAlarm.Arn}", "${LambdaThrottlesAlarm.Arn}", "${TableThrottlesAlarm.Arn}",
+            "${SilentTickAlarm.Arn}", "${FailingTickAlarm.Arn}"]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Requests", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+            ["AWS/ApiGateway", "Count", "ApiName", "${AWS::StackName}"],
+            ["AWS/ApiGateway", "4XXError", "ApiName", "${AWS::StackName}"],
+            ["AWS/ApiGateway", "5XXError", "ApiName", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Milliseconds by method, p99", "region": "${AWS::Region}", "stat": "p99", "metrics": [
+            [{"expression": "SEARCH('{Shiftdesk,operation,service} service=\"${AWS::StackName}\" MetricName=\"LatencyMs\"', 'p99', 300)"}]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Faults by method", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+            [{"expression": "SEARCH('{Shiftdesk,operation,service} service=\"${AWS::StackName}\" MetricName=\"Faults\"', 'Sum', 300)"}]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Instances at once", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+            ["AWS/Lambda", "ConcurrentExecutions", {"label": "whole Region"}],
+            ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Front}"],
+            ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Runner}"],
+            ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Agent}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Oldest message, seconds", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+            ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${RunsQueue.QueueName}"],
+            ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${TurnsQueue.QueueName}"],
+            ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${AlertsQueue.QueueName}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Table units", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+            ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}"],
+            ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${Table}"]]}},
+          {"type": "log", "width": 24, "properties": {"title": "Latest faults", "region": "${AWS::Region}",
+            "query": "SOURCE '${Logs}' | filter level = 'ERROR' or Faults.0 > 0 | fields @timestamp, message, error, correlation_id | sort @timestamp desc | limit 50"}}
+        ]}
 
 Outputs:
   Url:
     Description: MCP is served at /mcp under this address, and the console at /console.
-    Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
+    Value: !If
+      - HasDomain
+      - !Sub https://${DomainName}
+      - !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
+  DomainTarget:
+    Condition: HasDomain
+    Description: What DomainName must point at.
+    Value: !GetAtt Domain.RegionalDomainName
+  AlarmTopic: {Value: !Ref Alarms}
+  LogGroup: {Value: !Ref Logs}
   # The rest is for `shiftdesk --stack`.
   Table: {Value: !Ref Table}
   Bucket: {Value: !Ref Bucket}

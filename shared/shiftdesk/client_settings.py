@@ -8,6 +8,21 @@ def endpoint(base_url: str, workspace_id: str) -> str:
     return f"{base_url.rstrip('/')}/api/v1/workspaces/{workspace_id}/mcp"
 
 
+def welcome(base_url: str, workspace_id: str, name: str, key: str) -> list[str]:
+    """The lines that hand over a new installation's first workspace and key."""
+    url = endpoint(base_url, workspace_id)
+    lines = [f"Workspace  {name}", f"URL        {url}"]
+    lines += [f"Key        {key}", "           It is shown only this once.", ""]
+    lines += [
+        f"Console    {base_url}/console",
+        "           Open it in a browser, and sign in with the key.",
+        "",
+    ]
+    for client, text in snippets(url, key).items():
+        lines += [f"{client}:", text, ""]
+    return lines
+
+
 def snippets(url: str, key: str) -> dict[str, str]:
     """The text to paste for the MCP endpoint `url`, under the name of its client."""
     header = f"Authorization: Bearer {key}"

@@ -1,51 +1,50 @@
-"""Each fixture in `events/` is one that its function understands."""
+"""Each fixture in `events/` is one that its function understands, and `make invoke` runs it."""
 
 import json
-from importlib import import_module
-from pathlib import Path
+import subprocess
+import sys
 
 import pytest
 
-from shiftdesk.local.functions import MODULES
-from shiftdesk.runs.model import Run
-from shiftdesk.workflows import codec
-
-ROOT = Path(__file__).parents[2]
-
-
-def fixture(name, mcp):
-    text = (ROOT / "events" / f"{name}.json").read_text()
-    values = {"YOUR_KEY": mcp.key, "YOUR_SESSION": mcp.session, "YOUR_WORKSPACE_ID": mcp.workspace.id}
-    for placeholder, value in values.items():
-        text = text.replace(placeholder, value)
-    return json.loads(text)
+from deploy import invoke
+from deploy.fixtures import fixtures
+from deploy.sam import ROOT
+from shiftdesk.access import keys, workspaces
+from tests.deploy.answers import check_answer
+from tests.support.permissions import functions
 
 
-@pytest.fixture
-def answer(server, mcp):
-    return lambda name: import_module(MODULES[name]).handle(server.backend, fixture(name, mcp))
+@pytest.fixture(scope="module")
+def backend(server):
+    with invoke.with_functions(server.backend) as backend:
+        yield backend
 
 
-@pytest.mark.parametrize(
-    "name", [name for name, module in MODULES.items() if ".methods." in module and "tasks" not in name]
-)
-def test_a_methods_fixture_succeeds(answer, name):
-    reply = answer(name)
-    assert reply["statusCode"] in (200, 202, 204), reply
-    assert '"error"' not in reply["body"]
-    assert '"isError":true' not in reply["body"]
+@pytest.mark.parametrize("name", functions())
+def test_a_function_answers_its_fixture(backend, mcp, name):
+    with fixtures(backend, mcp.workspace) as events:
+        check_answer(name, invoke.call(backend, name, events.load(ROOT / "events" / f"{name}.json")))
 
 
-@pytest.mark.parametrize("name", ["tasks-get", "tasks-update", "tasks-cancel"])
-def test_a_task_fixture_gets_as_far_as_looking_for_its_task(answer, name):
-    assert "Unknown task" in answer(name)["body"]
+def command(*arguments):
+    line = [sys.executable, "-m", "deploy", "invoke", *map(str, arguments)]
+    return subprocess.run(line, cwd=ROOT, capture_output=True, text=True)
 
 
-def test_the_background_fixtures_are_understood(answer, mcp):
-    assert answer("worker") == {"batchItemFailures": []}
-    assert answer("agent") == {"batchItemFailures": []}
-    assert answer("alerts") == {"batchItemFailures": []}
-    assert answer("tick").keys() == {"schedules", "runs", "turns"}
-    # Only the worker makes a token that control accepts.
-    assert answer("control")["statusCode"] == 401
-    assert codec.build(Run, fixture("runner", mcp)["run"]).name == "hello"
+def test_invoke_works_on_a_new_directory_with_no_server(tmp_path):
+    done = command("events/tools-call.json", "--data", tmp_path)
+    assert "hello" in json.loads(done.stdout)["body"], done.stderr
+    assert "dai_live_" in done.stderr
+    assert "LatencyMs" in done.stderr
+
+
+def test_the_fixtures_key_is_revoked_afterwards(server):
+    workspace = workspaces.create(server.backend, "fixtures")
+    with fixtures(server.backend, workspace):
+        pass
+    assert [bool(key["revoked_at"]) for key in keys.of_workspace(server.backend, workspace.id)] == [True]
+
+
+def test_an_event_named_for_no_function_is_refused(tmp_path):
+    done = command("mine.json", "--data", tmp_path)
+    assert (done.returncode, "--function" in done.stderr, "Traceback" in done.stderr) == (1, True, False)

@@ -100,10 +100,58 @@ def test_a_function_is_not_granted_anothers_work(call):
 
 
 def test_no_role_has_more_managed_policies_than_iam_allows(resources):
-    assert max(len(each["Properties"].get("ManagedPolicyArns", [])) for each in resources.values()) <= 10
+    roles = [each["Properties"] for each in resources.values() if each["Type"] == "AWS::IAM::Role"]
+    assert max(len(role.get("ManagedPolicyArns", [])) for role in roles) <= 10
 
 
 def test_data_outlives_the_stack(resources):
     for name in ("Table", "Bucket"):
         assert resources[name]["DeletionPolicy"].startswith("Retain")
         assert resources[name]["UpdateReplacePolicy"] == "Retain"
+
+
+def test_the_transformed_template_is_within_cloudformations_and_iams_limits(resources):
+    assert len(resources) <= 500
+    assert len(json.dumps(resources)) < 1_000_000
+    for name, resource in resources.items():
+        properties = resource.get("Properties", {})
+        assert len(properties.get("Layers", [])) <= 5, name
+        if resource["Type"] == "AWS::IAM::ManagedPolicy":
+            assert policy_size(properties["PolicyDocument"]) <= 6144, name
+        assert policy_size(properties.get("Policies", [])) <= 10_240, name
+
+
+def policy_size(document):
+    """At most this, once each reference has become a long ARN."""
+    text = json.dumps(document, separators=(",", ":"))
+    return len(text) + 120 * len(re.findall(r"Fn::|\"Ref\"", text))
+
+
+def test_two_stacks_in_one_account_share_no_name(resources):
+    for name, resource in resources.items():
+        for field in ("Name", "FunctionName", "AlarmName", "DashboardName"):
+            assert not isinstance(resource.get("Properties", {}).get(field), str), name
+
+
+def test_a_message_stays_hidden_for_longer_than_its_function_can_run(resources):
+    mappings = [each for each in resources.values() if each["Type"] == "AWS::Lambda::EventSourceMapping"]
+    assert len(mappings) == len(template.QUEUES)
+    for mapping in (each["Properties"] for each in mappings):
+        queue = resources[mapping["EventSourceArn"]["Fn::GetAtt"][0]]["Properties"]
+        assert queue["VisibilityTimeout"] > resources[mapping["FunctionName"]["Ref"]]["Properties"]["Timeout"]
+
+
+def test_old_versions_outlast_the_tables_recovery_window():
+    bucket = template.properties("Bucket")
+    (rule,) = [each for each in bucket["LifecycleConfiguration"]["Rules"] if "Prefix" not in each]
+    assert bucket["VersioningConfiguration"] == {"Status": "Enabled"}
+    assert rule["NoncurrentVersionExpiration"]["NoncurrentDays"] > 35
+
+
+def test_every_alarm_is_on_the_dashboard_and_in_the_manual(resources):
+    widgets = json.loads(template.properties("Dashboard")["DashboardBody"]["Fn::Sub"])["widgets"]
+    alarms = [name for name, each in resources.items() if each["Type"] == "AWS::CloudWatch::Alarm"]
+    assert widgets[0]["properties"]["alarms"] == [f"${{{name}.Arn}}" for name in alarms]
+    manual = (ROOT / "docs/operating.md").read_text()
+    for name in alarms:
+        assert f"`{template.properties(name)['AlarmName']['Fn::Sub'].partition('-')[2]}`" in manual

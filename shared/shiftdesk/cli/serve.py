@@ -41,15 +41,8 @@ def serve(port: PortOption = DEFAULT_PORT, data: DataOption = None, as_json: Jso
 def _greeting(facts: dict[str, Any]) -> str:
     lines = [f"Shiftdesk is serving at {facts['url']}/mcp", f"Data and logs are in {facts['data']}", ""]
     if "key" in facts:
-        lines += [f"Workspace  {facts['workspace']['name']}", f"URL        {facts['endpoint']}"]
-        lines += [f"Key        {facts['key']}", "           It is shown only this once.", ""]
-        lines += [
-            f"Console    {facts['console']}",
-            "           Open it in a browser, and sign in with the key.",
-            "",
-        ]
-        for client, text in client_settings.snippets(facts["endpoint"], facts["key"]).items():
-            lines += [f"{client}:", text, ""]
+        workspace = facts["workspace"]
+        lines += client_settings.welcome(facts["url"], workspace["id"], workspace["name"], facts["key"])
     else:
         where = f"--data {shlex.quote(facts['data'])}"
         lines += [f"The console is at {facts['console']}. Sign in with an admin key."]

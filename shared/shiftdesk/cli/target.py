@@ -45,6 +45,7 @@ _OUTPUTS = {
     "Url": "PUBLIC_URL",
     "TenantIsolation": "TENANT_ISOLATION",
 }
+_PARAMETERS = {"Model": "MODEL", "MaxLegs": "MAX_LEGS", "RunnerPrograms": "RUNNER_PROGRAMS"}
 
 
 @contextmanager
@@ -78,6 +79,8 @@ def _deployed(stack: str) -> Backend:
     if not _OUTPUTS.keys() <= outputs.keys():
         raise NotFound(f"{stack!r} is not a finished Shiftdesk deployment.", field="stack")
     variables = {f"SHIFTDESK_{setting}": outputs[name] for name, setting in _OUTPUTS.items()}
+    parameters = {each["ParameterKey"]: each["ParameterValue"] for each in described.get("Parameters", [])}
+    variables |= {f"SHIFTDESK_{setting}": parameters.get(name, "") for name, setting in _PARAMETERS.items()}
     return Backend(
         Settings.from_environment(variables | {"SHIFTDESK_STACK": described["StackName"]}), clients
     )

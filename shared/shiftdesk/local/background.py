@@ -60,6 +60,9 @@ def start(backend: Backend, data: DataDir) -> None:
 
 def expire_objects(backend: Backend) -> None:
     for rule in template.properties("Bucket")["LifecycleConfiguration"]["Rules"]:
+        # The others are about old versions, which the local bucket does not keep.
+        if "ExpirationInDays" not in rule:
+            continue
         cutoff = backend.clock() - rule["ExpirationInDays"] * DAY
         stored = backend.bucket.objects(rule["Prefix"])
         backend.bucket.delete([found.key for found in stored if found.modified < cutoff])

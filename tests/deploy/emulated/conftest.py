@@ -1,33 +1,37 @@
-"""A real `sam build` and `sam deploy`, into ministack with IAM enforced. Run by `make test-deploy`."""
+"""A real `make deploy`, into ministack with IAM enforced. Run by `make test-deploy`."""
 
 import os
 import subprocess
 import time
 from contextlib import suppress
-from pathlib import Path
+from functools import partial
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import psutil
 import pytest
 
+from deploy import sam
+from shiftdesk.access import secrets
+from shiftdesk.access.actor import OPERATOR
 from shiftdesk.cli.target import open_backend
 from tests.support.server import free_port, wait_for
 
-ROOT = Path(__file__).parents[3]
 STACK = "shiftdesk-test"
 
 
-def sam(*arguments):
-    done = subprocess.run([ROOT / ".tools/sam/bin/sam", *arguments], cwd=ROOT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
-
-
 @pytest.fixture(scope="session")
-def build():
-    sam("validate", "--lint")
-    sam("build")
-    return ROOT / ".aws-sam/build"
+def make(emulator):
+    """Runs a target on the emulated stack, and returns what it printed."""
+
+    def run(*arguments, fails=False):
+        # `install` is taken as done: this process runs from it.
+        line = ["make", "--silent", "--assume-old=install", f"STACK={STACK}", *arguments]
+        done = subprocess.run(line, cwd=sam.ROOT, capture_output=True, text=True)
+        assert bool(done.returncode) == fails, done.stderr + done.stdout
+        return done.stdout + done.stderr
+
+    return run
 
 
 @pytest.fixture(scope="session")
@@ -50,7 +54,7 @@ def emulator(tmp_path_factory):
         patch.setenv("AWS_ACCESS_KEY_ID", "test")
         patch.setenv("AWS_SECRET_ACCESS_KEY", "test")
         process = psutil.Popen(
-            [ROOT / ".tools/ministack/bin/ministack"], env=os.environ | switches, stdout=log, stderr=log
+            [sam.ROOT / ".tools/ministack/bin/ministack"], env=os.environ | switches, stdout=log, stderr=log
         )
         try:
             wait_for(f"{url}/_ministack/health")
@@ -63,30 +67,33 @@ def emulator(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def deployment(build, emulator):
-    """`url` and `backend`, like the `server` fixture."""
+def deployment(make, emulator, model):
+    """`url` and `backend`, like the `server` fixture, and what `make deploy` printed."""
     # The emulator has no streaming routes.
-    sam(
-        *("deploy", "--stack-name", STACK, "--resolve-s3", "--capabilities", "CAPABILITY_IAM"),
-        *("--parameter-overrides", "Streaming=false", "--no-confirm-changeset", "--no-progressbar"),
-        *("--config-env", "emulated"),
-    )
+    printed = make("deploy", "PARAMS=Streaming=false Model=ollama:scripted AlarmEmail=ops@example.com")
     with open_backend(stack=STACK) as backend:
-        _address_control_on_loopback(backend.clients.client("lambda"), emulator)
-        yield SimpleNamespace(
-            backend=backend, url=f"{emulator}/_aws/execute-api/{_id(backend.settings.public_url)}/live"
-        )
+        # The emulator speaks plain HTTP, which the bucket's policy refuses.
+        backend.clients.call("s3", "delete_bucket_policy", Bucket=backend.settings.bucket)
+        secrets.put(backend, "model", OPERATOR, "OLLAMA_BASE_URL", model.environment["OLLAMA_BASE_URL"])
+        url = f"{emulator}/_aws/execute-api/{_id(backend.settings.public_url)}/live"
+        yield SimpleNamespace(backend=backend, url=url, printed=printed)
 
 
-def _address_control_on_loopback(functions, emulator):
-    """The emulator gives function URLs AWS's own host names, and serves them under a path of its own."""
-    worker = {"FunctionName": f"{STACK}-worker"}
-    variables = functions.get_function_configuration(**worker)["Environment"]["Variables"]
-    variables["SHIFTDESK_CONTROL_URL"] = (
-        f"{emulator}/_aws/lambda-url/{_id(variables['SHIFTDESK_CONTROL_URL'])}/"
-    )
-    functions.update_function_configuration(**worker, Environment={"Variables": variables})
-    functions.get_waiter("function_updated").wait(**worker, WaiterConfig={"Delay": 1})
+def _address_on_loopback(functions, emulator):
+    """Fit the functions to the emulator, again after each update of the stack. Returns control's URL."""
+    # It gives function URLs AWS's own host names, and serves them under a path of its own.
+    named = functions.get_function_url_config(FunctionName=f"{STACK}-control")["FunctionUrl"]
+    control = {"SHIFTDESK_CONTROL_URL": f"{emulator}/_aws/lambda-url/{_id(named)}/"}
+    # Only in local mode may a webhook be on this machine.
+    for name, changes in {"worker": control, "agent": control, "alerts": {"SHIFTDESK_LOCAL": "true"}}.items():
+        function = {"FunctionName": f"{STACK}-{name}"}
+        variables = functions.get_function_configuration(**function)["Environment"]["Variables"]
+        if variables | changes != variables:
+            functions.update_function_configuration(
+                **function, Environment={"Variables": variables | changes}
+            )
+            functions.get_waiter("function_updated").wait(**function, WaiterConfig={"Delay": 1})
+    return control["SHIFTDESK_CONTROL_URL"]
 
 
 def _id(url):
@@ -94,8 +101,10 @@ def _id(url):
 
 
 @pytest.fixture
-def deployed(deployment):
+def deployed(deployment, emulator):
     """The deployment. A failing test shows what its functions logged meanwhile."""
+    deployment.refit = partial(_address_on_loopback, deployment.backend.clients.client("lambda"), emulator)
+    deployment.control_url = deployment.refit()
     logs, began = deployment.backend.clients.client("logs"), int(time.time() * 1000)
     yield deployment
     for group in logs.describe_log_groups()["logGroups"]:

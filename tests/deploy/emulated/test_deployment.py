@@ -1,13 +1,24 @@
-import os
+"""Every function at work in the deployed stack, under its own role."""
+
+import re
 import subprocess
-from types import SimpleNamespace
+import time
+from dataclasses import replace
 
 import pytest
 
-from shiftdesk.local import template
-from tests.support.mcp import MODERN, connect, http
-from tests.support.permissions import functions
-from tests.support.server import free_port, wait_for
+from shiftdesk.access import workspaces
+from shiftdesk.access.actor import OPERATOR
+from shiftdesk.alerts import webhook
+from shiftdesk.backend import Backend
+from tests.hosting.conftest import receiver
+from tests.runs.client import act
+from tests.support.console import write_page
+from tests.support.mcp import MODERN, Mcp, connect, http
+from tests.support.model import calls
+from tests.support.server import SHIFTDESK
+
+__all__ = ["receiver"]
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -21,40 +32,11 @@ steps:
 """
 
 
-def python_path(build, name):
-    """What Lambda would unpack for the function."""
-    layers = template.load()["Globals"]["Function"]["Layers"] + functions()[name].get("Layers", [])
-    built = [build / layer["Ref"] / "python" for layer in layers if "Ref" in layer]
-    return os.pathsep.join(map(str, [build / name.title().replace("-", ""), *built]))
-
-
-@pytest.mark.parametrize("name", functions())
-def test_a_built_function_loads_with_only_its_own_layers(build, name):
-    """The emulator cannot show this: its functions see the emulator's own packages."""
-    command = ["python3.13", "-S", "-P", "-c", f"from {name.replace('-', '_')} import handler"]
-    environment = os.environ | {"PYTHONPATH": python_path(build, name)}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-
-
-def test_the_streaming_front_starts_from_its_script(build, deployed, tmp_path):
-    """Without Lambda Web Adapter in front of it, which only AWS can run."""
-    subprocess.run(["python3.13", "-m", "venv", "--without-pip", tmp_path], check=True)
-    port, settings = free_port(), deployed.backend.settings
-    environment = os.environ | {
-        "PATH": str(tmp_path / "bin"),
-        "LAMBDA_TASK_ROOT": python_path(build, "front"),
-        "AWS_LWA_PORT": str(port),
-        "SHIFTDESK_STACK": settings.stack,
-        "SHIFTDESK_TABLE": settings.table,
-    }
-    with subprocess.Popen([build / "Front/front.sh"], env=environment) as front:
-        try:
-            url = f"http://127.0.0.1:{port}"
-            wait_for(f"{url}/healthz")
-            assert connect(SimpleNamespace(url=url, backend=deployed.backend)).result("ping") == {}
-        finally:
-            front.kill()
+def test_the_first_deployment_prints_a_key_that_runs_an_example(deployed):
+    address, key = re.search(r"make smoke URL=(\S+) KEY=(\S+)", deployed.printed).groups()
+    assert "claude mcp add" in deployed.printed
+    mcp = Mcp(address.replace(deployed.backend.settings.public_url, deployed.url), key)
+    assert mcp.run("hello")["statusLabel"] == "succeeded"
 
 
 def test_the_handshake_is_served_in_both_eras(deployed):
@@ -94,34 +76,61 @@ def test_a_step_can_do_nothing_with_its_runners_role(deployed):
     assert [result["EvalDecision"] for result in results] == ["explicitDeny"] * len(actions)
 
 
-@pytest.mark.parametrize("name", functions())
-def test_a_built_function_and_its_layers_fit_lambda(build, name):
-    folders = map(build.joinpath, python_path(build, name).split(os.pathsep))
-    assert sum(file.stat().st_size for folder in folders for file in folder.rglob("*")) < 250 * 2**20
+def test_a_wiki_page_is_written_and_found(deployed):
+    mcp = connect(deployed)
+    write_page(mcp, "운영/배포", "# 배포\nRoll back with the blue button.")
+    assert [hit["path"] for hit in mcp.call("query_wiki", query="button")["results"]] == ["운영/배포"]
+    assert [hit["id"] for hit in mcp.read("wiki_search", search="blue")["results"]] == ["운영/배포"]
 
 
-@pytest.mark.parametrize(
-    "script",
-    [
-        "echo 6 > a; tar czf t.tgz a; tar cjf t.tbz a; tar cJf t.txz a; zip -q z a; unzip -p z.zip | cmp - a",
-        "echo 6 > a; gzip < a | zcat | diff - a; find . -name a | xargs jq -e '. == 6'; which make",
-        "echo 2*3 | bc | gzip | gunzip | jq -e '. == 6'; make --version",
-    ],
-)
-def test_the_programs_run_with_only_their_layer_on_the_path(build, tmp_path, script):
-    path = {"PATH": str(build / "ToolsLayer/bin")}
-    subprocess.run(["/bin/sh", "-ec", script], cwd=tmp_path, env=path, check=True)
+def test_a_childs_approval_resumes_its_parent(deployed):
+    mcp = connect(deployed)
+    mcp.store("leaf", "steps: [{id: gate, run: echo ripe, approval: {}}]")
+    root = mcp.run("job", "steps: [{id: down, action: dag.run, with: {dag: leaf}}]")
+    assert root["statusLabel"] == "waiting"
+    child = root["steps"][0]["subRuns"][0]["dagRunId"]
+    assert act(mcp, root, "approve", stepName="gate", subDAGRunId=child)["statusLabel"] == "succeeded"
 
 
-def test_the_actions_load_with_only_the_runners_layers(build):
-    modules = ", ".join(
-        f"shiftdesk.steps.actions.{name}" for name in ("mail", "postgres", "s3", "sftp", "ssh")
-    )
-    command = [
-        "python3.13",
-        "-S",
-        "-P",
-        "-c",
-        f"import {modules}, docx, matplotlib.pyplot, reportlab.platypus",
-    ]
-    subprocess.run(command, env=os.environ | {"PYTHONPATH": python_path(build, "runner")}, check=True)
+def test_the_tick_starts_a_scheduled_run(deployed):
+    mcp = connect(deployed)
+    mcp.store("minutely", "schedule: '* * * * *'\nsteps: [{run: echo tick}]")
+    deadline = time.monotonic() + 150
+    while "succeeded" not in [run["statusLabel"] for run in mcp.read("runs", name="minutely")["items"]]:
+        assert time.monotonic() < deadline
+        time.sleep(1)
+    mcp.store("minutely", "steps: [{run: echo tick}]")
+
+
+def test_the_employee_runs_a_command_in_a_chat(deployed, model):
+    script = model.script(calls("run_command", command="echo $((6 * 7))"), "It is 42.")
+    answer = connect(deployed).tool("chat_with_employee", message=script.say("What is six times seven?"))
+    assert "It is 42." in answer["content"][0]["text"]
+    assert "42" in script.results[0]
+
+
+def test_the_cli_chats_with_the_stacks_own_model(deployed, model):
+    where = ["--stack", deployed.backend.settings.stack, "--workspace", connect(deployed).workspace.name]
+    line = [SHIFTDESK, "chat", model.script("Good morning.").say(), *where]
+    assert "Good morning." in subprocess.check_output(line, text=True)
+
+
+def test_a_failed_run_posts_an_alert(deployed, receiver):
+    mcp, backend = connect(deployed), deployed.backend
+    local = Backend(replace(backend.settings, local=True), backend.clients)
+    secret = webhook.put(local, OPERATOR, mcp.workspace.id, receiver.url).secret
+    mcp.run("nightly", "steps: [{name: send, run: exit 3}]")
+    post = receiver.next()
+    assert (post.body["type"], post.signed_with(secret)) == ("run.failed", True)
+
+
+def test_deploying_again_keeps_the_data_and_the_parameters_and_makes_no_key(deployed, make):
+    mcp, before = connect(deployed), workspaces.directory(deployed.backend)
+    printed = make("deploy", "PARAMS=MaxLegs=7")
+    assert "dai_live_" not in printed
+    assert workspaces.directory(deployed.backend) == before
+    assert mcp.result("ping") == {}
+    worker = f"{deployed.backend.settings.stack}-worker"
+    configuration = deployed.backend.clients.call("lambda", "get_function_configuration", FunctionName=worker)
+    wanted = {"SHIFTDESK_MAX_LEGS": "7", "SHIFTDESK_MODEL": "ollama:scripted"}
+    assert wanted.items() <= configuration["Environment"]["Variables"].items()

@@ -5,7 +5,8 @@ import pytest
 from shiftdesk.access import workspaces
 from shiftdesk.access.actor import OPERATOR
 from shiftdesk.triggers import store
-from tests.support.mcp import http
+from tests.support.console import Console
+from tests.support.mcp import connect, http
 from tests.support.rest import Rest, problem
 
 pytestmark = pytest.mark.timeout(900)
@@ -31,3 +32,11 @@ def test_a_signed_body_reaches_its_trigger_unchanged(deployed):
     signed = {"X-Hub-Signature-256": "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()}
     assert http.post(url, content=body, headers=signed).status_code == 202
     problem(http.post(url, content=body.strip(), headers=signed), 401)
+
+
+def test_the_owner_signs_in_to_the_console_and_sees_a_run(deployed):
+    owner = connect(deployed, ("admin", "mcp"))
+    owner.run("nightly", "steps: [{run: echo hello}]")
+    console = Console(deployed.url, owner.workspace).sign_in(owner.key)
+    assert "nightly" in console.text("~/runs")
+    assert "/live/console/" in console.get("~/runs").text

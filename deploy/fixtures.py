@@ -1,0 +1,85 @@
+"""The events in `events/`, with their placeholders made real."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from shiftdesk.access import keys
+from shiftdesk.access.actor import OPERATOR
+from shiftdesk.access.workspaces import Workspace
+from shiftdesk.aws.functions import Event
+from shiftdesk.aws.queue import Queue
+from shiftdesk.backend import Backend
+from shiftdesk.errors import InvalidInput, RetryLater
+from shiftdesk.mcp.sessions import Sessions
+from shiftdesk.runs import starting, worker
+from shiftdesk.runs.lines import hint
+
+_REVISION = "2025-11-25"
+_ONE_STEP = "steps: [{name: greet, run: echo hello}]"
+
+
+class Fixtures:
+    def __init__(self, backend: Backend, workspace: Workspace, key: keys.NewKey) -> None:
+        self._backend, self._workspace, self.key = backend, workspace, key
+
+    def load(self, path: Path) -> Event:
+        try:
+            text = path.read_text("utf-8-sig")
+            is_event = isinstance(json.loads(text), dict)
+        except (OSError, ValueError) as error:
+            raise InvalidInput(f"Cannot read an event from {path}: {error}") from None
+        if not is_event:
+            raise InvalidInput(f"{path} must hold a JSON object.")
+        values = {"YOUR_KEY": self.key.key, "YOUR_WORKSPACE_ID": self._workspace.id}
+        if "YOUR_SESSION" in text:
+            values["YOUR_SESSION"] = Sessions(self._backend).create(
+                self._workspace.id, self.key.id, _REVISION
+            )
+        if leg := self._begin_leg() if "YOUR_LEG_TOKEN" in text else None:
+            values |= {"YOUR_LEG_TOKEN": leg["token"], "YOUR_CONTROL_URL": leg["control"]}
+        for placeholder, value in values.items():
+            text = text.replace(placeholder, value)
+        event: Event = json.loads(text)
+        # The token is good for its own run alone.
+        return event | {"run": leg["run"]} if leg and "run" in event else event
+
+    def _begin_leg(self) -> Event:
+        """What the worker would send a runner for a new run. No other worker hears of the run."""
+        runner = _Intercepted()
+        backend = Backend(self._backend.settings, self._backend.clients, runner)
+        backend.runs_queue = _Silent(backend.clients, backend.settings.runs_queue)
+        run = starting.start(backend, self._workspace, OPERATOR, "fixture", spec=_ONE_STEP)
+        worker.handle(backend, {"Records": [{"messageId": "fixture", "body": json.dumps(hint(run.ref))}]})
+        if not runner.event:
+            raise RetryLater("The workspace can start no run now: it is busy or suspended.", retry_after=60)
+        return runner.event
+
+
+@contextmanager
+def fixtures(backend: Backend, workspace: Workspace) -> Iterator[Fixtures]:
+    """With a key that lasts as long as the block."""
+    key = keys.create(backend, OPERATOR, [workspace], ["mcp", "api", "admin"], label="event fixtures")
+    try:
+        yield Fixtures(backend, workspace, key)
+    finally:
+        keys.revoke(backend, OPERATOR, key.id)
+
+
+class _Intercepted:
+    def __init__(self) -> None:
+        self.event: Event = {}
+
+    def call(self, name: str, event: Event, tenant: str | None = None) -> Event:
+        self.event = event
+        return {}
+
+    def send(self, name: str, event: Event, tenant: str | None = None) -> None:
+        self.call(name, event)
+
+
+class _Silent(Queue):
+    def send(self, workspace_id: str, message: dict[str, Any], delay: int = 0) -> None:
+        """The tick sends whatever is still owed."""

@@ -1,0 +1,20 @@
+"""What each function must say to its fixture in `events/`."""
+
+from shiftdesk.web.proxy import Request
+
+
+def check_answer(name, reply):
+    if name in ("worker", "agent", "alerts"):
+        assert reply == {"batchItemFailures": []}
+    elif name == "tick":
+        assert reply.keys() == {"schedules", "runs", "turns"}
+    elif name == "runner":
+        assert reply == {"outcome": "ended"}
+    elif name.startswith("tasks-"):
+        # A task takes a model to begin, so these get as far as looking for theirs.
+        assert "Unknown task" in reply["body"]
+    else:
+        body = Request(reply, {}).body
+        assert 200 <= reply["statusCode"] < 300, body
+        assert b'"error":' not in body
+        assert b'"isError":true' not in body
