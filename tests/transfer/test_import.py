@@ -47,6 +47,11 @@ def test_each_layout_is_understood_and_given_back(move, tmp_path, workflow, page
     assert tree(tmp_path / "out") == tree(move.root)
 
 
+def test_a_base_beside_the_workflows_is_taken_and_one_elsewhere_is_data(move):
+    report = move.bring({"jobs/a.yaml": JOB, "jobs/base.yaml": "env: {A: b}\n", "charts/base.yaml": "a: 1\n"})
+    assert (report["jobs/base.yaml"].kind, report["charts/base.yaml"].kind) == ("base", "file")
+
+
 def test_each_bad_file_fails_alone_with_its_cause(move, tmp_path):
     bad = {
         "broken.yaml": (JOB + "   oops: [\n", "line 4"),

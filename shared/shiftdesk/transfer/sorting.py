@@ -1,5 +1,6 @@
 """Telling a folder's workflows, pages and base configuration from its other files."""
 
+import posixpath
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from shiftdesk.limits import WORKFLOW_BYTES
 from shiftdesk.transfer.walk import Folder, Found
 
 _PAGE_ROOTS = ("dags/docs", "dags/wiki", "docs", "wiki")
-_BASES = ("base.yaml", "base.yml", "dags/base.yaml", "dags/base.yml")
+_BASES = ("base.yaml", "base.yml")
 _STEPS = re.compile(rb"^(\xef\xbb\xbf)?steps[ \t]*:", re.MULTILINE)
 _WORKFLOW_KEYS = {"steps", "step", "schedule", "handler_on"}
 _STEP_KEYS = {"run", "command", "action", "script"}
@@ -39,10 +40,12 @@ def sort(folder: Folder) -> Contents:
             pages.append((file.path[len(root) : -len(".md")], file))
     yaml = [file for file in folder.files.values() if file.suffix in (".yaml", ".yml")]
     looks = {file.path: _look(file) for file in yaml}
-    base = next((folder.files[path] for path in _BASES if looks.get(path, "workflow") != "workflow"), None)
+    homes = {file.directory for file in yaml if looks[file.path] == "workflow"}
+    shared = posixpath.commonpath([*homes] or [""])
+    bases = (posixpath.join(directory, name) for directory in ("", "dags", shared) for name in _BASES)
+    base = next((folder.files[path] for path in bases if looks.get(path, "workflow") != "workflow"), None)
     # Where workflows live, YAML that might be a broken one is reported. Elsewhere it is data.
-    homes = {"dags" if folder.is_dagu_home else ""}
-    homes |= {file.directory for file in yaml if looks[file.path] == "workflow"}
+    homes.add("dags" if folder.is_dagu_home else "")
     workflows = []
     for file in yaml:
         look = looks[file.path]
