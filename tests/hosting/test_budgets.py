@@ -4,6 +4,7 @@ import pytest
 
 from shiftdesk.access import audit, quota, usage, workspaces
 from shiftdesk.access.actor import OPERATOR
+from shiftdesk.access.tiers import TIERS
 from shiftdesk.clock import DAY, HOUR, MINUTE
 from shiftdesk.employee import sessions, turns, uploads
 from shiftdesk.employee.files import Files
@@ -126,13 +127,25 @@ def test_stored_bytes_rise_with_each_kind_of_content_and_fall_as_it_goes(world):
     assert usage.used(world.workspace, "stored_bytes", world.clock()) == 0
 
 
+def test_old_versions_count_once_they_pass_their_allowance(world, monkeypatch):
+    monkeypatch.setitem(TIERS, "small", TIERS["small"]._replace(stored_bytes=100 * KB))
+
+    def rewrite(number):
+        changes.upsert(world.backend, OPERATOR, world.workspace, "a", f"{number}" * 30 * KB, apply=True)
+        return stored(world)
+
+    assert [rewrite(number) for number in range(3)] == [30 * KB] * 3
+    with pytest.raises(QuotaExceeded, match="stored bytes"):
+        list(map(rewrite, range(3, 9)))
+
+
 def test_state_values_and_conversations_count_as_stored_bytes(world):
     def state(action, value=None):
         request = memory.Request(action, "job", "k", value, stamp=os.urandom(4).hex())
         memory.perform(world.backend, world.workspace_id, request)
         return stored(world)
 
-    assert [state("put", "x" * size) for size in (9 * KB, 2 * KB)] == [9 * KB, 2 * KB]
+    assert [state("put", "x" * size) for size in (9 * KB, 2 * KB, 1)] == [10 * KB, 3 * KB, KB]
     assert state("delete") == 0
     session = Session(world.workspace_id, "ses_1", world.clock(), "operator", "")
     for _ in range(4):

@@ -1,5 +1,6 @@
 """What the `state.*` actions keep between runs: small JSON values, each with a version."""
 
+import math
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal
@@ -70,8 +71,8 @@ def _put(backend: Backend, key: Key, request: Request) -> int:
             value=value,
             stamp=request.stamp[:32],
             expected=expected,
-            # In whole KB, so that a small value costs no second write.
-            metered=len(value) // KB * KB,
+            # In whole KB, so that replacing a small value costs no second write.
+            metered=math.ceil(len(f"{key.pk}{key.sk}".encode() + value) / KB) * KB,
             none=0,
             one=1,
         )
