@@ -13,6 +13,7 @@ from shiftdesk.runner.desk import Desk
 from shiftdesk.triggers import store as triggers
 from tests.hosting.holdings import holdings
 from tests.runs import client
+from tests.support.console import Console
 from tests.support.mcp import connect
 from tests.support.server import Server
 
@@ -22,7 +23,8 @@ BUSY = (
 
 
 def furnish(server, receiver):
-    mcp = connect(server)
+    mcp = connect(server, ("mcp", "admin"))
+    Console(server.url, mcp.workspace).sign_in(mcp.key).text("~/usage")
     backend, workspace_id = server.backend, mcp.workspace.id
     secrets.put(backend, workspace_id, OPERATOR, "prod/db", "hunter2")
     webhook.put(backend, OPERATOR, workspace_id, receiver.url)
@@ -47,7 +49,9 @@ def test_after_a_delete_nothing_of_the_workspace_is_left_and_its_neighbour_is_wh
 
         assert server.cli("workspace", "delete", name, input=f"{name}\n")["deleted"]["secrets"] == 3
         assert holdings(server.backend, gone) == holdings(server.backend, name) == {}
+        assert holdings(server.backend, doomed.key_id) == {}
         assert not [path for path in server.data.rglob("*") if gone in path.name]
+        assert not [path for path in server.data.glob("state/rows.*") if gone.encode() in path.read_bytes()]
         assert not [each for each in server.descendants() if "seq 9000" in " ".join(each.cmdline())]
         assert doomed.send("ping").status_code == 401
 

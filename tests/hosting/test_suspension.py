@@ -3,7 +3,7 @@ import pytest
 from shiftdesk.access import workspaces
 from shiftdesk.access.actor import OPERATOR
 from shiftdesk.clock import MINUTE
-from shiftdesk.employee import sessions
+from shiftdesk.employee import sessions, uploads
 from shiftdesk.errors import Forbidden
 from shiftdesk.hosting import suspension
 from shiftdesk.runs import reading
@@ -11,8 +11,7 @@ from shiftdesk.triggers import store as triggers
 from tests.employee.helpers import eventually, settled
 from tests.runs import client
 from tests.support.mcp import connect, http
-from tests.support.model import Reply, ScriptedModel, held
-from tests.support.server import Server
+from tests.support.model import Reply, held
 
 
 def test_a_suspension_halts_keys_triggers_and_a_live_leg_and_resuming_repeats_nothing(server, mcp, tmp_path):
@@ -27,14 +26,21 @@ def test_a_suspension_halts_keys_triggers_and_a_live_leg_and_resuming_repeats_no
     workspace = workspaces.get(server.backend, mcp.workspace.id)
     trigger, secret = triggers.create(server.backend, workspace, OPERATOR, workflow="hooked")
 
-    def fire():
-        return http.post(trigger.shown(server.url)["url"], headers={"Authorization": f"Bearer {secret}"})
+    link = uploads.link(server.backend, workspace.id, server.url)["url"]
 
+    def fire(**headers):
+        headers["Authorization"] = f"Bearer {secret}"
+        return http.post(trigger.shown(server.url)["url"], headers=headers)
+
+    repeat = {"Idempotency-Key": "once"}
+    assert fire(**repeat).is_success
     run = client.start(mcp, spec)
     client.once(mcp, run, first="running")
     server.cli("workspace", "suspend", name)
     gate.touch()
-    assert (mcp.send("ping").status_code, fire().status_code) == (403, 403)
+    deliveries = fire(), fire(**repeat), fire(**{"X-GitHub-Event": "ping"})
+    by_link = http.get(link), http.post(f"{link}/files", json={"file_id": "file_0"})
+    assert {reply.status_code for reply in (mcp.send("ping"), *deliveries, *by_link)} == {403}
     eventually(lambda: not reading.get(server.backend, workspace.id, "job", run["dagRunId"]).run.lease)
     assert trail.read_text() == "1\n"
 
@@ -59,17 +65,16 @@ def test_no_slot_fires_and_no_run_starts_while_suspended(world):
     assert world.executed == ["accepted", "tick"]
 
 
-def test_a_turn_pauses_after_its_model_call_and_goes_on_from_there(tmp_path):
-    with ScriptedModel() as model, Server(tmp_path / "data", **model.environment) as server:
-        mcp, backend = connect(server), server.backend
-        first = Reply("Looking", [("list_files", {})], hold=held().hold)
-        script = model.script(first, "Done")
-        session_id = mcp.call("run_task", task=script.say())["session_id"]
-        assert first.reached.wait(20)
-        suspension.suspend(backend, OPERATOR, mcp.workspace.id)
-        first.hold.set()
-        eventually(lambda: "suspended" in sessions.get(backend, mcp.workspace.id, session_id).progress)
-        assert len(script.requests) == 1
-        suspension.resume(backend, OPERATOR, mcp.workspace.id)
-        assert settled(mcp, session_id)["status"] == "completed"
-        assert len(script.requests) == 2
+def test_a_turn_pauses_after_its_model_call_and_goes_on_from_there(office, model):
+    mcp, backend = connect(office), office.backend
+    first = Reply("Looking", [("list_files", {})], hold=held().hold)
+    script = model.script(first, "Done")
+    session_id = mcp.call("run_task", task=script.say())["session_id"]
+    assert first.reached.wait(20)
+    suspension.suspend(backend, OPERATOR, mcp.workspace.id)
+    first.hold.set()
+    eventually(lambda: "suspended" in sessions.get(backend, mcp.workspace.id, session_id).progress)
+    assert len(script.requests) == 1
+    suspension.resume(backend, OPERATOR, mcp.workspace.id)
+    assert settled(mcp, session_id)["status"] == "completed"
+    assert len(script.requests) == 2

@@ -66,5 +66,15 @@ def row_key(key_id: str) -> Key:
     return Key(f"key#{key_id}", "key")
 
 
+def console_partition(key_id: str) -> str:
+    """Of the key's sign-ins and their counts, which are deleted with it."""
+    return f"console#{key_id}"
+
+
+def check_not_suspended(workspace: workspaces.Workspace) -> None:
+    if workspace.suspended:
+        raise suspended(workspace.name)
+
+
 def suspended(name: str) -> Forbidden:
     return Forbidden(f"The workspace {name!r} is suspended. Ask the operator to resume it.")

@@ -117,6 +117,8 @@ def _refresh(backend: Backend, key_id: str, workspace_id: str, *, drop: bool = F
         new = orjson.dumps(grant).decode()
         try:
             if not grant["workspaces"]:
+                for each in list(backend.table.query(grants.console_partition(key_id))):
+                    backend.table.delete(Key.of(each))
                 backend.table.delete(key, where="#grant = :old", old=row["grant"])
             elif new != row["grant"]:
                 backend.table.update(

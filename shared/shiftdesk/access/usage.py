@@ -91,8 +91,7 @@ def check_budgets(workspace: Workspace, meter: Meter, now: float) -> None:
 
 def admit(workspace: Workspace, meter: Meter, now: float) -> None:
     """For work that someone asks for. Work that other work sets off is held by a suspension instead."""
-    if workspace.suspended:
-        raise grants.suspended(workspace.name)
+    grants.check_not_suspended(workspace)
     check_budgets(workspace, meter, now)
 
 

@@ -38,7 +38,7 @@ def begin(backend: Backend, secret: str) -> str:
         raise InsufficientScope("This key lacks the 'admin' scope, which the console needs.")
     if _all_suspended(grant):
         raise grants.suspended(grant.workspaces[0].name)
-    token = new_token()
+    token = f"{grant.key_id}.{new_token()}"
     backend.table.put(_row_key(token), {"key_id": grant.key_id, "ttl": int(backend.clock()) + LIFETIME})
     _audit(backend, grant, "succeeded")
     return token
@@ -68,7 +68,7 @@ def ended() -> Unauthenticated:
 
 def _count(backend: Backend, grant: Grant, meter: Meter) -> None:
     now = backend.clock()
-    minute = Key(f"console#{grant.key_id}", str(int(now // MINUTE)))
+    minute = Key(grants.console_partition(grant.key_id), str(int(now // MINUTE)))
     row = backend.table.update(minute, f"ADD #{meter} :one SET #ttl = :ttl", one=1, ttl=int(now) + HOUR)
     if row[meter] > grant.rate:
         wait = math.ceil(MINUTE - now % MINUTE)
@@ -88,4 +88,5 @@ def _audit(backend: Backend, grant: Grant, result: str) -> None:
 
 
 def _row_key(token: str) -> Key:
-    return Key(f"console#{hashlib.sha256(token.encode()).hexdigest()}", "sign-in")
+    key_id = token.partition(".")[0][:64]
+    return Key(grants.console_partition(key_id), hashlib.sha256(token.encode()).hexdigest())

@@ -15,7 +15,7 @@ from pathlib import PurePosixPath
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
-from shiftdesk.access import usage, workspaces
+from shiftdesk.access import grants, usage, workspaces
 from shiftdesk.aws.table import ConditionFailed, Key, Row
 from shiftdesk.backend import Backend
 from shiftdesk.clock import DAY, MINUTE, rfc3339
@@ -86,7 +86,9 @@ def workspace_of(backend: Backend, token: str) -> str:
     """The id of the workspace that a live link uploads to."""
     if _live(backend, _link_key(token)) is None:
         raise _dead_link()
-    return token.partition(".")[0]
+    workspace = workspaces.get(backend, token.partition(".")[0])
+    grants.check_not_suspended(workspace)
+    return workspace.id
 
 
 def ticket_by_link(backend: Backend, token: str, name: str, size: int | None = None) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Header, Path
 
+from shiftdesk.access import grants, workspaces
 from shiftdesk.errors import InvalidInput
 from shiftdesk.rest import shapes
 from shiftdesk.rest.routing import WorkspaceId, gives
@@ -60,6 +61,7 @@ def fire_trigger(
         signature=request.headers.get("x-hub-signature-256", ""),
     )
     if request.headers.get("x-github-event") == "ping":
+        grants.check_not_suspended(workspaces.get(backend, trigger.workspace_id))
         visit.send_json({"status": "ignored", "duplicate": False})
         return
     started = delivery.deliver(

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from shiftdesk import uris
-from shiftdesk.access import quota
+from shiftdesk.access import grants, quota, workspaces
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.aws.table import Key
 from shiftdesk.backend import Backend
@@ -44,6 +44,7 @@ def deliver(
     once = idempotency_key and digest_of(f"{trigger.id}#{idempotency_key}")[:32]
     receipt_key, digest = Key(f"delivery#{trigger.workspace_id}#{once}", trigger.id), digest_of(payload.text)
     if once and (receipt := backend.table.get(receipt_key)):
+        grants.check_not_suspended(workspaces.get(backend, trigger.workspace_id))
         if receipt["digest"] != digest:
             raise Conflict("This idempotency key was used for a different payload. Use a new key.")
         return Started(receipt["what"], repeated=True)

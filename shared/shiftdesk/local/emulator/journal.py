@@ -56,6 +56,13 @@ class Journal:
             print(f"Cannot write to the data directory: {error}", file=sys.stderr, flush=True)
             os._exit(1)
 
+    def scrub(self) -> None:
+        """Rewrite both files, whose free space still holds what was deleted."""
+        try:
+            self._database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
+        except sqlite3.Error as error:
+            print(f"Cannot clear deleted rows from the data directory: {error}", file=sys.stderr, flush=True)
+
     def _store(self, service: str, entry: Entry) -> None:
         key = (service, entry.pk, entry.sk)
         if entry.value is None:

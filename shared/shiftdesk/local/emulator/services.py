@@ -49,6 +49,9 @@ class Rows:
         if request.action in self._WRITES and reply[0] == 200:
             entries = [await self._current(pk, sk) for pk, sk in _written_keys(sent)]
             self._journal.record("dynamodb", entries)
+            # A workspace's own row is the last of it to go.
+            if any(entry.value is None and entry.pk.startswith("workspace#") for entry in entries):
+                self._journal.scrub()
         return reply
 
     async def expire(self) -> None:
