@@ -1067,8 +1067,8 @@ Resources:
             Enabled: !If [IsPaused, false, true]
             BatchSize: 5
             FunctionResponseTypes: [ReportBatchItemFailures]
-            # A throttled delivery counts towards the dead-letter queue.
-            ScalingConfig: !If [Reserves, {MaximumConcurrency: 50}, !Ref AWS::NoValue]
+            # It must not exceed the reservation: a throttled delivery counts towards the dead-letter queue.
+            ScalingConfig: !If [IsPaused, !Ref AWS::NoValue, !If [Reserves, {MaximumConcurrency: 50}, !Ref AWS::NoValue]]
 
   Control:
     Type: AWS::Serverless::Function
@@ -1098,6 +1098,13 @@ Resources:
             - Effect: Allow
               Action: ssm:GetParameters
               Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/*
+            # Only the workspaces' own secrets go to runners.
+            - Effect: Deny
+              Action: ssm:GetParameters
+              Resource:
+                - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/model/*
+                - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/triggers/*
+                - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}/webhooks/*
             - Effect: Allow
               Action: [dynamodb:GetItem, dynamodb:UpdateItem, dynamodb:DeleteItem, dynamodb:Query]
               Resource: !GetAtt Table.Arn
@@ -1247,7 +1254,7 @@ Resources:
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
             # Slow receivers must not take the account's concurrency.
-            ScalingConfig: {MaximumConcurrency: 20}
+            ScalingConfig: !If [IsPaused, !Ref AWS::NoValue, {MaximumConcurrency: 20}]
 
   Tick:
     Type: AWS::Serverless::Function

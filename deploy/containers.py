@@ -94,6 +94,10 @@ def configure(data: DataDir, proxy: str) -> Path:
     )
     built["Parameters"]["Streaming"]["Default"] = "false"
     built["Globals"]["Function"]["Environment"]["Variables"] |= dict.fromkeys(variables, "")
+    # It also drops a route whose address is conditional.
+    for methods in built["Resources"]["Api"]["Properties"]["DefinitionBody"]["paths"].values():
+        for integration in (each["x-amazon-apigateway-integration"] for each in methods.values()):
+            _, _, integration["uri"] = integration["uri"]["Fn::If"]
     TEMPLATE.write_text(yaml.safe_dump(built))
 
     file = data.state / "sam-env.json"

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from shiftdesk.errors import InvalidInput, Unavailable
+from shiftdesk.local import template
 
 ROOT = Path(__file__).parents[1]
 SAM = ROOT / ".tools/sam/bin/sam"
@@ -28,6 +29,7 @@ def check_tools() -> None:
 
 def build() -> None:
     check_tools()
+    run("validate", "--lint", "--region", template.REGION)
     run("build")
     # SAM drops bytecode from functions, though not from layers.
     entries = {entry.parent for entry in BUILD.glob("*/front.py")}

@@ -50,6 +50,7 @@ def test_an_upgrade_changes_only_what_was_given_and_counts_its_own_reservations(
         (RESERVING, 1000, 551, "needs 452 executions, and 451 are free"),
         ({"TenantIsolation": "false"}, 1000, 1000, "another stack"),
         ({"DomainName": "desk.example.com"}, 1000, 1000, "CertificateArn"),
+        ({"RunnerSubnets": "subnet-1"}, 1000, 1000, "RunnerSecurityGroups"),
     ],
 )
 def test_what_cannot_work_is_refused_before_the_build(given, quota, unreserved, cause):

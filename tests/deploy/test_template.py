@@ -155,3 +155,20 @@ def test_every_alarm_is_on_the_dashboard_and_in_the_manual(resources):
     manual = (ROOT / "docs/operating.md").read_text()
     for name in alarms:
         assert f"`{template.properties(name)['AlarmName']['Fn::Sub'].partition('-')[2]}`" in manual
+
+
+@pytest.mark.parametrize(
+    ("folder", "readers"),
+    [
+        ("0b9f6c1e-0000-4000-8000-000000000000", {"control"}),
+        ("model", {"agent"}),
+        ("triggers", {"rest"}),
+        ("webhooks", {"alerts", "console"}),
+    ],
+)
+def test_each_kind_of_secret_is_fetched_by_name_only_where_it_is_used(folder, readers):
+    root = "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${AWS::StackName}"
+    reads = ("ssm:GetParameter", "ssm:GetParameters")
+    assert {
+        name for name in functions() for read in reads if granted(name, read, f"{root}/{folder}/x")
+    } == readers

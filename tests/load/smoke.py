@@ -8,7 +8,7 @@ import time
 
 import httpx
 
-from tests.support.mcp import MODERN, Mcp, messages
+from tests.support.mcp import MODERN, Mcp, http, messages
 
 SPEC = (
     "steps:\n  - {id: make, run: sleep 1; echo 안녕 > note}\n  - {id: show, depends: make, run: cat note}\n"
@@ -21,6 +21,10 @@ def checks(url, key):
     opened = mcp.send("initialize")
     assert opened.status_code == 200, f"initialize answered {opened.status_code}: {opened.text[:300]}"
     capabilities = mcp.initialize()["capabilities"]
+    # A reply with no body takes a path of its own through a streaming gateway.
+    ready = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+    accepted = http.post(url, json=ready, headers=mcp.headers(), timeout=20)
+    assert accepted.status_code == 202, f"a notification was answered with {accepted.status_code}"
     yield "handshake"
     assert MODERN in Mcp(url, key, MODERN).result("server/discover")["supportedVersions"]
     yield f"discovery in {MODERN}"

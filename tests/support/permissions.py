@@ -28,22 +28,23 @@ def statements(function):
         yield from document["Statement"]
 
 
-def granted(function, action, resource, row_kind=""):
-    def listed(value):
-        return value if isinstance(value, list) else [value]
+def listed(value):
+    return value if isinstance(value, list) else [value]
 
+
+def granted(function, action, resource, row_kind=""):
     def spelled(arn):
         return arn if isinstance(arn, str) else arn.get("Fn::Sub") or "${" + ".".join(arn["Fn::GetAtt"]) + "}"
 
-    def allows(statement):
+    def applies(statement):
         condition = statement.get("Condition", {}).get("ForAllValues:StringLike", {})
         return (
-            action in listed(statement["Action"])
+            any(fnmatchcase(action, each) for each in listed(statement["Action"]))
             and any(fnmatchcase(resource, spelled(arn)) for arn in listed(statement["Resource"]))
             and any(fnmatchcase(row_kind, kind) for kind in condition.get("dynamodb:LeadingKeys", ["*"]))
         )
 
-    return any(map(allows, statements(function)))
+    return {each["Effect"] for each in statements(function) if applies(each)} == {"Allow"}
 
 
 class AuditedServer(Server):

@@ -1,5 +1,6 @@
 """A real `make deploy`, into ministack with IAM enforced. Run by `make test-deploy`."""
 
+import json
 import os
 import subprocess
 import time
@@ -15,6 +16,7 @@ from deploy import sam
 from shiftdesk.access import secrets
 from shiftdesk.access.actor import OPERATOR
 from shiftdesk.cli.target import open_backend
+from tests.support.permissions import functions, listed, statements
 from tests.support.server import free_port, wait_for
 
 STACK = "shiftdesk-test"
@@ -74,25 +76,42 @@ def deployment(make, emulator, model):
     with open_backend(stack=STACK) as backend:
         # The emulator speaks plain HTTP, which the bucket's policy refuses.
         backend.clients.call("s3", "delete_bucket_policy", Bucket=backend.settings.bucket)
+        _allow_reading_parameters(backend.clients)
         secrets.put(backend, "model", OPERATOR, "OLLAMA_BASE_URL", model.environment["OLLAMA_BASE_URL"])
         url = f"{emulator}/_aws/execute-api/{_id(backend.settings.public_url)}/live"
         yield SimpleNamespace(backend=backend, url=url, printed=printed)
 
 
-def _address_on_loopback(functions, emulator):
+def _allow_reading_parameters(clients):
+    """The emulator holds GetParameters against `*`, where AWS takes each name by itself."""
+    statement = {"Effect": "Allow", "Action": "ssm:GetParameters", "Resource": "*"}
+    document = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
+    for name in functions():
+        if any("ssm:GetParameters" in listed(each["Action"]) for each in statements(name)):
+            role = clients.call("lambda", "get_function_configuration", FunctionName=f"{STACK}-{name}")[
+                "Role"
+            ]
+            clients.call(
+                "iam",
+                "put_role_policy",
+                RoleName=role.split("/")[-1],
+                PolicyName="emulator",
+                PolicyDocument=document,
+            )
+
+
+def _address_on_loopback(lambda_, emulator):
     """Fit the functions to the emulator, again after each update of the stack. Returns control's URL."""
     # It gives function URLs AWS's own host names, and serves them under a path of its own.
-    named = functions.get_function_url_config(FunctionName=f"{STACK}-control")["FunctionUrl"]
+    named = lambda_.get_function_url_config(FunctionName=f"{STACK}-control")["FunctionUrl"]
     control = {"SHIFTDESK_CONTROL_URL": f"{emulator}/_aws/lambda-url/{_id(named)}/"}
     # Only in local mode may a webhook be on this machine.
     for name, changes in {"worker": control, "agent": control, "alerts": {"SHIFTDESK_LOCAL": "true"}}.items():
         function = {"FunctionName": f"{STACK}-{name}"}
-        variables = functions.get_function_configuration(**function)["Environment"]["Variables"]
+        variables = lambda_.get_function_configuration(**function)["Environment"]["Variables"]
         if variables | changes != variables:
-            functions.update_function_configuration(
-                **function, Environment={"Variables": variables | changes}
-            )
-            functions.get_waiter("function_updated").wait(**function, WaiterConfig={"Delay": 1})
+            lambda_.update_function_configuration(**function, Environment={"Variables": variables | changes})
+            lambda_.get_waiter("function_updated").wait(**function, WaiterConfig={"Delay": 1})
     return control["SHIFTDESK_CONTROL_URL"]
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from shiftdesk.access import workspaces
+from shiftdesk.access import secrets, workspaces
 from shiftdesk.access.actor import OPERATOR
 from shiftdesk.alerts import webhook
 from shiftdesk.backend import Backend
@@ -32,11 +32,12 @@ steps:
 """
 
 
-def test_the_first_deployment_prints_a_key_that_runs_an_example(deployed):
+def test_the_first_deployment_prints_a_key_that_runs_an_example(deployed, make):
     address, key = re.search(r"make smoke URL=(\S+) KEY=(\S+)", deployed.printed).groups()
     assert "claude mcp add" in deployed.printed
     mcp = Mcp(address.replace(deployed.backend.settings.public_url, deployed.url), key)
     assert mcp.run("hello")["statusLabel"] == "succeeded"
+    assert "ok  its log" in make("smoke", f"URL={mcp.url}", f"KEY={key}")
 
 
 def test_the_handshake_is_served_in_both_eras(deployed):
@@ -76,6 +77,13 @@ def test_a_step_can_do_nothing_with_its_runners_role(deployed):
     assert [result["EvalDecision"] for result in results] == ["explicitDeny"] * len(actions)
 
 
+def test_a_step_gets_its_workspaces_secret(deployed):
+    mcp = connect(deployed)
+    secrets.put(deployed.backend, mcp.workspace.id, OPERATOR, "TOKEN", "sesame")
+    spec = "secrets: [{name: T, provider: env, key: TOKEN}]\nsteps: [{id: count, run: printenv T | wc -c}]"
+    assert mcp.stdout(mcp.run("secret", spec), "count").strip() == "7"
+
+
 def test_a_wiki_page_is_written_and_found(deployed):
     mcp = connect(deployed)
     write_page(mcp, "운영/배포", "# 배포\nRoll back with the blue button.")
@@ -96,7 +104,7 @@ def test_the_tick_starts_a_scheduled_run(deployed):
     mcp = connect(deployed)
     mcp.store("minutely", "schedule: '* * * * *'\nsteps: [{run: echo tick}]")
     deadline = time.monotonic() + 150
-    while "succeeded" not in [run["statusLabel"] for run in mcp.read("runs", name="minutely")["items"]]:
+    while "succeeded" not in [run["statusLabel"] for run in mcp.read("runs")["items"]]:
         assert time.monotonic() < deadline
         time.sleep(1)
     mcp.store("minutely", "steps: [{run: echo tick}]")
@@ -104,7 +112,9 @@ def test_the_tick_starts_a_scheduled_run(deployed):
 
 def test_the_employee_runs_a_command_in_a_chat(deployed, model):
     script = model.script(calls("run_command", command="echo $((6 * 7))"), "It is 42.")
-    answer = connect(deployed).tool("chat_with_employee", message=script.say("What is six times seven?"))
+    mcp = connect(deployed)
+    asked = mcp.call("chat_with_employee", message=script.say("What is six times seven?"))
+    answer = mcp.tool("chat_with_employee", session_id=asked["session_id"], decision="approve")
     assert "It is 42." in answer["content"][0]["text"]
     assert "42" in script.results[0]
 
