@@ -40,6 +40,7 @@ def test_a_workspace_and_key_made_while_serving_work_at_once(server):
         (("workspace", "create", "starter"), "exists already"),
         (("workspace", "set", "starter", "--tier", "huge"), "not a tier"),
         (("key", "create", "--workspace", "starter", "--scope", "root"), "not a scope"),
+        (("workspace", "set", "starter", "--role", "caf\udce9"), "role is not UTF-8"),
         (("key", "revoke", "key_0"), "No key has the id"),
     ],
 )

@@ -44,6 +44,7 @@ def command(act: Callable[..., Shown], *, needs_server: bool = False) -> Callabl
 
     @functools.wraps(act)
     def run(*, data: Path | None, stack: str | None, as_json: bool, **options: Any) -> None:
+        _check_text(options)
         if needs_server and not stack:
             _require_server(data_directory(data))
         with open_backend(data, stack) as backend:
@@ -61,6 +62,19 @@ def command(act: Callable[..., Shown], *, needs_server: bool = False) -> Callabl
 
 server_command = functools.partial(command, needs_server=True)
 """For a command that starts work, which locally only `shiftdesk serve` would do."""
+
+
+def _check_text(options: dict[str, Any]) -> None:
+    """A path may hold any bytes. Other arguments are stored or sent as UTF-8."""
+    for name, value in options.items():
+        try:
+            for text in value if isinstance(value, list) else [value]:
+                if isinstance(text, str):
+                    text.encode()
+        except UnicodeEncodeError:
+            raise InvalidInput(
+                f"The {name.replace('_', ' ')} is not UTF-8. Set the terminal to UTF-8."
+            ) from None
 
 
 def _require_server(directory: DataDir) -> None:
