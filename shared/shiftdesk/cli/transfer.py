@@ -11,6 +11,7 @@ import typer
 from shiftdesk.access.actor import OPERATOR
 from shiftdesk.backend import Backend
 from shiftdesk.cli.command import Shown, WorkspaceOption, command, progress_console, workspace_named
+from shiftdesk.hosting import review
 from shiftdesk.transfer.report import Line, Progress, Result
 
 Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The folder.")]
@@ -32,6 +33,9 @@ def import_(
     target = workspace_named(backend, workspace)
     with _progress() as progress:
         lines = import_folder(backend, OPERATOR, target, directory, Options(dry_run, overwrite), progress)
+    if not dry_run:
+        # This process ends before any later write could report the bytes that it has stored.
+        review.begin(backend, target.id)
     return _report(lines, "Dry run, so nothing was changed" if dry_run else f"Imported into {target.name}")
 
 
