@@ -1,7 +1,6 @@
 """Starting and stopping a run's children, for its runner. They are always in the run's own workspace."""
 
 import hashlib
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -16,7 +15,7 @@ from shiftdesk.runs.creation import Order, Taken
 from shiftdesk.runs.model import Parent, Ref, Run
 from shiftdesk.runs.store import Store
 from shiftdesk.workflows.catalog import Catalog
-from shiftdesk.workflows.plan import Step
+from shiftdesk.workflows.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def start(backend: Backend, parent: Run, request: Request) -> dict[str, str]:
     workspace = workspaces.get(backend, parent.ref.workspace_id)
     state = backend.service(Store).state(parent)
     # Any workflow of the workspace could be asked for, and each may read other secrets.
-    if not _calls([*state.plan.steps, *state.plan.handlers.values()], request.dag):
+    if not _calls(state.plan, request.dag):
         raise Forbidden("No step of the run calls that workflow.")
     # The later documents of a file may call each other, so each takes them all along.
     private = state.plan.children
@@ -86,13 +85,9 @@ def stop(backend: Backend, parent: Run, request: Request) -> None:
         commands.request_stop(backend, parent.ref.member(_child_id(parent, request)), "its parent")
 
 
-def _calls(steps: Iterable[Step], name: str) -> bool:
-    """Whether one of the steps names the workflow, or leaves the name to a reference."""
-    return any(
-        (step.child and (step.child.dag == name or "$" in step.child.dag))
-        or (step.foreach and _calls(step.foreach.steps, name))
-        for step in steps
-    )
+def _calls(plan: Plan, name: str) -> bool:
+    """Whether one of its steps names the workflow, or leaves the name to a reference."""
+    return any(step.child and (step.child.dag == name or "$" in step.child.dag) for step in plan.every_step())
 
 
 def _child_id(parent: Run, request: Request) -> str:

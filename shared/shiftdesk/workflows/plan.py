@@ -4,6 +4,7 @@ Legacy keys, chain order, `defaults`, routers, custom actions and the base confi
 what they meant is in the steps. Text keeps its `${...}` references, which resolve at run time.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -265,9 +266,20 @@ class Plan:
     sources: str = ""
     home: str = ""
 
+    def every_step(self) -> Iterator[Step]:
+        """The steps and then the handlers, each followed by its `foreach` body. Not those of `children`."""
+        return _with_bodies((*self.steps, *self.handlers.values()))
+
     def to_json(self) -> bytes:
         return codec.dumps(self)
 
     @staticmethod
     def from_json(data: bytes | str) -> "Plan":
         return codec.loads(Plan, data)
+
+
+def _with_bodies(steps: Iterable[Step]) -> Iterator[Step]:
+    for step in steps:
+        yield step
+        if step.foreach:
+            yield from _with_bodies(step.foreach.steps)

@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from shiftdesk.settings import Settings
@@ -55,7 +55,7 @@ def warnings(workflow: Plan, settings: Settings) -> list[str]:
     callers: dict[str, str] = {}
     for plan in (workflow, *workflow.children.values()):
         if "PATH" not in dict(plan.env):
-            for program, step in _programs((*plan.steps, *plan.handlers.values()), plan):
+            for program, step in _programs(plan):
                 callers.setdefault(program, step.name)
     if settings.local:
         path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
@@ -71,10 +71,8 @@ def warnings(workflow: Plan, settings: Settings) -> list[str]:
     ]
 
 
-def _programs(steps: Iterable[Step], plan: Plan) -> Iterator[tuple[str, Step]]:
-    for step in steps:
-        if step.foreach:
-            yield from _programs(step.foreach.steps, plan)
+def _programs(plan: Plan) -> Iterator[tuple[str, Step]]:
+    for step in plan.every_step():
         if "PATH" not in dict(step.env):
             yield from ((word, step) for word in _called(step, plan) if _NAME.fullmatch(word))
 

@@ -1,12 +1,11 @@
 """One YAML document: its root fields, over those of the base configuration."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from shiftdesk.workflows import actions, labels, names
-from shiftdesk.workflows.plan import Mail, Plan, Step
+from shiftdesk.workflows.plan import Mail, Plan
 from shiftdesk.workflows.syntax import (
     chat,
     controls,
@@ -97,18 +96,12 @@ def _action_defaults(node: Node) -> dict[str, Any]:
     return work.values_of(settings)
 
 
-def _every_step(steps: tuple[Step, ...]) -> Iterator[Step]:
-    for step in steps:
-        yield step
-        yield from _every_step(step.foreach.steps if step.foreach else ())
-
-
 def _check_artifacts(node: Node, plan: Plan) -> None:
     given = r.fields(node, ("enabled", "dir"))
     if "dir" in given:
         raise r.not_supported(given["dir"], "'artifacts.dir'", "Artifacts are stored with the run.")
     if "enabled" in given and not r.boolean(given["enabled"]):
-        for step in _every_step((*plan.steps, *plan.handlers.values())):
+        for step in plan.every_step():
             if step.stdout_artifact or step.stderr_artifact or step.action.startswith("artifact."):
                 raise r.fault(node, f"'artifacts' is turned off, but the step {quoted(step.name)} uses them.")
 
