@@ -30,13 +30,14 @@ def answer(call: Call) -> Json:
     try:
         arguments.check_types(tool, raw, given)
         result: Json = module.answer(call, given)
+        return result
     except (errors.InsufficientScope, RpcError):
         raise
     except errors.ShiftdeskError as error:
-        return _failed(call, tool, error, module.context(given))
+        failure = error
     except Exception as error:  # noqa: BLE001 - a tool's fault is still a tool result
-        return _failed(call, tool, errors.ShiftdeskError(report_fault(error)), module.context(given))
-    return result
+        failure = errors.ShiftdeskError(report_fault(error))
+    return _failed(call, tool, failure, module.context(given) if hasattr(module, "context") else {})
 
 
 def _failed(call: Call, tool: Tool, error: errors.ShiftdeskError, context: Json) -> Json:

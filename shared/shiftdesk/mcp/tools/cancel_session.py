@@ -13,7 +13,3 @@ def answer(call: Call, arguments: Json) -> Json:
     session = turns.cancel(call.backend, call.member.id, call.actor, arguments["session_id"])
     data = {"session_id": session.id, "status": session.status}
     return results.success(call, results.indented(data), data)
-
-
-def context(arguments: Json) -> Json:
-    return {}

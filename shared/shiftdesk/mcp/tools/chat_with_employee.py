@@ -24,10 +24,6 @@ def answer(call: Call, arguments: Json) -> Json:
     return _waited(call, arguments, session, {"session": session.id, "turn": turn, "until": until})
 
 
-def context(arguments: Json) -> Json:
-    return {}
-
-
 def _sent(call: Call, arguments: Json) -> turns.Sent:
     backend, message, decision = call.backend, arguments.get("message", ""), arguments.get("decision")
     address: Json = {name: arguments.get(name) for name in ("session_id", "caller_id")}

@@ -13,7 +13,3 @@ def answer(call: Call, arguments: Json) -> Json:
     file = Files(call.backend, call.member.id).link(arguments["path"], inline=True)
     link = results.link(file["url"], file["name"], file["mime_type"])
     return results.success(call, results.indented(file), file, [link])
-
-
-def context(arguments: Json) -> Json:
-    return {}

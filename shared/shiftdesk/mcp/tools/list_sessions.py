@@ -20,7 +20,3 @@ def answer(call: Call, arguments: Json) -> Json:
         shown = [report.summary(session) for session in found]
     data = {"sessions": shown, "hasMore": cursor is not None, **({"nextCursor": cursor} if cursor else {})}
     return results.success(call, results.indented(data), data)
-
-
-def context(arguments: Json) -> Json:
-    return {}

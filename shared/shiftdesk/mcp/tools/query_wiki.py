@@ -29,10 +29,6 @@ def answer(call: Call, arguments: Json) -> Json:
     return results.success(call, results.indented(data), data)
 
 
-def context(arguments: Json) -> Json:
-    return {}
-
-
 def _index(call: Call, limit: int, cursor: str | None) -> Json:
     every = snapshot.read(call.backend, call.workspace, snapshot.Snapshot.pages)
     start = bisect_right(every, str(cursors.decode(cursor, "index")), key=snapshot.path_of) if cursor else 0

@@ -27,7 +27,3 @@ def answer(call: Call, arguments: Json) -> Json:
     uri = uris.session(sent.session.id)
     data = {"status": "accepted", "session_id": sent.session.id, "uri": uri}
     return results.success(call, results.indented(data), data, [results.link(uri, "session")])
-
-
-def context(arguments: Json) -> Json:
-    return {}

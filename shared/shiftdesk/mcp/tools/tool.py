@@ -34,8 +34,8 @@ class Argument(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tool:
-    """The module `shiftdesk.mcp.tools.<name>` has `answer(call, arguments)`, and `context(arguments)`,
-    which gives the fields that an error repeats, from arguments that may be mistyped.
+    """The module `shiftdesk.mcp.tools.<name>` has `answer(call, arguments)`. It may have
+    `context(arguments)`: the fields that an error repeats, from arguments that may be mistyped.
     """
 
     name: str
