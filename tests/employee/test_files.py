@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import pytest
 import urllib3
 
+from shiftdesk import tick
 from shiftdesk.access import workspaces
 from shiftdesk.aws.table import Key
 from shiftdesk.backend import Backend
@@ -15,7 +16,7 @@ from shiftdesk.clock import HOUR, MINUTE
 from shiftdesk.employee import head
 from shiftdesk.employee.files import Files
 from shiftdesk.errors import InvalidInput, NotFound
-from shiftdesk.runs import tick, worker
+from shiftdesk.runs import worker
 from tests.runs.client import eventually
 
 

@@ -67,7 +67,7 @@ class Deployment:
 
     def _tick(self):
         try:
-            tick.handle(self.backend, {})
+            tick.offer(self.backend)
         except Unavailable:
             return
 

@@ -79,7 +79,7 @@ def test_a_slot_fires_once_however_many_ticks_race(world):
     world.clock.advance(5 * MINUTE)
 
     for _ in range(3):
-        tick.handle(world.backend, {})
+        tick.offer(world.backend)
     world.settle(times=2)
     world.later(MINUTE)
 

@@ -95,5 +95,5 @@ class World:
     def later(self, seconds):
         """Move the clock, let the tick come, and settle."""
         self.clock.advance(seconds)
-        tick.handle(self.backend, {})
+        tick.offer(self.backend)
         self.settle()

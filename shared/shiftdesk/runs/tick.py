@@ -1,4 +1,4 @@
-"""The tick, each minute: it tells the worker of every schedule, run and sweep of files that is due."""
+"""The runs' part of the tick: telling the worker of every schedule and run that is due."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -6,10 +6,8 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from shiftdesk import telemetry
-from shiftdesk.aws.functions import Event
 from shiftdesk.aws.table import Key
 from shiftdesk.backend import Backend
-from shiftdesk.employee import head
 from shiftdesk.runs import store
 from shiftdesk.runs.lines import hint
 from shiftdesk.workflows import timetable
@@ -20,7 +18,7 @@ _PER_MESSAGE = 10
 _PER_TICK = 20_000
 
 
-def handle(backend: Backend, event: Event) -> Event:
+def offer(backend: Backend) -> dict[str, int]:
     schedules = _hand_over(
         backend,
         timetable.due(backend),
@@ -29,8 +27,6 @@ def handle(backend: Backend, event: Event) -> Event:
     rows = backend.table.query(store.DUE, index="due", high=backend.clock())
     refs = (store.ref_of(Key.of(row)) for row in rows)
     runs = _hand_over(backend, ((ref.workspace_id, ref) for ref in refs), lambda _, some: hint(*some))
-    for workspace_id in head.due(backend):
-        backend.runs_queue.send(workspace_id, {"sweep": workspace_id})
     if schedules or runs:
         telemetry.measure("tick", {"DueSchedules": schedules, "DueRuns": runs})
     return {"schedules": schedules, "runs": runs}
