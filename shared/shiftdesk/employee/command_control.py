@@ -14,7 +14,6 @@ from shiftdesk.files.entries import Entry
 from shiftdesk.runs import shapes, tokens
 from shiftdesk.runs.model import LEASE_SECONDS
 
-_RENEW_AFTER_SECONDS = 8
 _OUTPUT_CHARACTERS = 20_000
 _NOTE_CHARACTERS = 1000
 _LISTED_FILES = 50
@@ -65,7 +64,7 @@ class _Command:
         self._workspace_id = commands.workspace_of(self._key)
         self._head = Head(backend, self._workspace_id, row["began"])
         self._row = row
-        if "runner" not in row or backend.clock() + LEASE_SECONDS > row["until"] + _RENEW_AFTER_SECONDS:
+        if "runner" not in row or tokens.is_renewal_due(row["until"], backend.clock()):
             self._row = self._lease(runner)
 
     def look_up(self, operation: str, query: Query) -> Any:

@@ -52,10 +52,16 @@ def check(draft: Draft, token: str, runner: str, limit_seconds: float) -> Lease:
     if not lease.runner:
         lease = replace(lease, runner=runner)
         draft.set(lease=lease)
-    if (until := draft.now + LEASE_SECONDS) > lease.until + _RENEW_AFTER_SECONDS:
+    if is_renewal_due(lease.until, draft.now):
+        until = draft.now + LEASE_SECONDS
         lease = replace(lease, until=until)
         draft.set(lease=lease, check_at=until)
     return lease
+
+
+def is_renewal_due(until: float, now: float) -> bool:
+    """A lease is renewed only every few seconds, so that most calls need no write for it."""
+    return now + LEASE_SECONDS > until + _RENEW_AFTER_SECONDS
 
 
 def fenced() -> Unauthenticated:
