@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import pytest
 
 from shiftdesk.errors import Conflict
-from shiftdesk.steps.attempt import Cancel, Io, Outcome, StateEntry
+from shiftdesk.steps.attempt import Io, Outcome, StateEntry
+from shiftdesk.steps.cancel import Cancel
 from shiftdesk.steps.execute import execute
 from shiftdesk.steps.run_scope import RunInputs, open_scope, prepare
 from shiftdesk.workflows.plan import Plan, Run, Step

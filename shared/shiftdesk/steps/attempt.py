@@ -4,11 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from shiftdesk.steps.cancel import Cancel
-from shiftdesk.steps.failures import StepFailed
 from shiftdesk.steps.outputs import NO_OUTPUTS, Outputs
 from shiftdesk.steps.process import Sink
-
-__all__ = ["Cancel", "Io", "Outcome", "Services", "StateEntry", "StepFailed"]
 
 
 @dataclass(frozen=True)
