@@ -13,13 +13,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from shiftdesk.limits import MB
 from shiftdesk.steps.cancel import Cancel, signal_group
 from shiftdesk.steps.failures import Exited, StepFailed, Stopped, TimedOut
 
 Sink = Callable[[bytes], object]
 
 # No pipe holds more, so one read after the program's exit gets all that it wrote, however slow the sink.
-_CHUNK_BYTES = 1024 * 1024
+_CHUNK_BYTES = 1 * MB
 # How long a pipe that outlives the program is read, for the last words of a `tee` or the like.
 _LINGER_SEC = 0.2
 _LONGEST_POLL_SEC = 3600

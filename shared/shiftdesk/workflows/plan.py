@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from shiftdesk.limits import MB
 from shiftdesk.workflows import codec
 
 # Name and value, in the order of evaluation. A name may repeat; the later entry wins.
@@ -244,7 +245,7 @@ class Plan:
     delay_sec: float = 0
     max_clean_up_time_sec: int = 5
     max_active_steps: int = 0
-    max_output_size: int = 1024 * 1024
+    max_output_size: int = 1 * MB
     retry: Retry | None = None
     # Root `llm`, `ssh`, `smtp` and `s3`: defaults for the matching actions.
     action_defaults: dict[str, dict[str, Any]] = field(default_factory=dict)

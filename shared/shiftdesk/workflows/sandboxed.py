@@ -14,7 +14,7 @@ from jsonschema.validators import validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from shiftdesk.limits import MB, NESTING, WORKFLOW_BYTES
+from shiftdesk.limits import KB, MB, NESTING, WORKFLOW_BYTES
 
 
 def serve(cpu_seconds: int, memory_mb: int) -> None:
@@ -38,7 +38,7 @@ def _answer(task: str, *arguments: Any) -> bytes:
         reply = orjson.dumps({"result": tasks[task](*arguments)})
         if len(reply) <= WORKFLOW_BYTES:
             return reply
-        problem = f"the result passes the limit of {WORKFLOW_BYTES // 1024} KB"
+        problem = f"the result passes the limit of {WORKFLOW_BYTES // KB} KB"
     except Unresolvable as error:
         problem = f"the $ref {error.ref!r} is not inside the schema, and fetching one is not supported"
     except RecursionError:

@@ -9,7 +9,7 @@ from email.headerregistry import Address
 from email.message import EmailMessage
 from pathlib import Path
 
-from shiftdesk.limits import MB
+from shiftdesk.limits import KB, MB
 from shiftdesk.steps.actions.call import Call
 from shiftdesk.steps.actions.mail_server import deliver
 from shiftdesk.steps.failures import StepFailed
@@ -17,7 +17,7 @@ from shiftdesk.steps.values import parse_json
 from shiftdesk.workflows.actions import MAIL_NOTICE
 
 _ATTACHMENT_BYTES = 25 * MB
-_LOG_BYTES = 512 * 1024
+_LOG_BYTES = 512 * KB
 # Not every server takes 8-bit text.
 _POLICY = policy.SMTP.clone(cte_type="7bit")
 

@@ -15,6 +15,7 @@ import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from shiftdesk.clock import rfc3339
 from shiftdesk.steps.actions.call import Call
 from shiftdesk.steps.failures import StepFailed
 from shiftdesk.steps.values import as_json, as_text
@@ -75,12 +76,11 @@ def _list(call: Call, client: Any, bucket: str) -> None:
         for page in _pages(call, client, bucket, delimiter):
             prefixes.extend(each["Prefix"] for each in page.get("CommonPrefixes", ()))
             for each in page.get("Contents", ()):
-                modified = each["LastModified"].strftime("%Y-%m-%dT%H:%M:%SZ")
                 yield {
                     "key": each["Key"],
                     "size": each["Size"],
                     "etag": _etag(each),
-                    "lastModified": modified,
+                    "lastModified": rfc3339(each["LastModified"].timestamp()),
                 }
 
     found, limit = described(), call.integer("max_keys", _DEFAULT_MAX_KEYS) or None
