@@ -1,6 +1,5 @@
-import time
-
 from shiftdesk.employee import events
+from tests.support.waiting import eventually
 
 
 def chat(client, message=None, **arguments):
@@ -15,15 +14,6 @@ def decide(client, asked, decision="approve", **arguments):
 def session(client, session_id):
     (found,) = client.call("list_sessions", session_id=session_id)["sessions"]
     return found
-
-
-def eventually(look, seconds=30):
-    """The first true value of `look()`."""
-    deadline = time.monotonic() + seconds
-    while not (value := look()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return value
 
 
 def settled(client, session_id):

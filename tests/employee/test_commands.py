@@ -21,8 +21,8 @@ from shiftdesk.local.function_url import FunctionUrl
 from shiftdesk.local.functions import LocalFunctions
 from shiftdesk.local.runners import RunnerPool
 from shiftdesk.runs import capacity, control
-from tests.runs.client import eventually
 from tests.support.server import wait_until_gone
+from tests.support.waiting import eventually
 
 OFFICE = """python - <<'END'
 import os, warnings

@@ -17,7 +17,7 @@ from shiftdesk.employee import head
 from shiftdesk.employee.files import Files
 from shiftdesk.errors import InvalidInput, NotFound
 from shiftdesk.runs import worker
-from tests.runs.client import eventually
+from tests.support.waiting import eventually
 
 
 @pytest.fixture

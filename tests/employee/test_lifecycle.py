@@ -11,9 +11,10 @@ from shiftdesk.access.actor import OPERATOR
 from shiftdesk.clock import DAY, HOUR
 from shiftdesk.employee import profile, turns
 from shiftdesk.errors import InvalidInput
-from tests.employee.helpers import chat, eventually, session, settled
+from tests.employee.helpers import chat, session, settled
 from tests.support.model import calls, held
 from tests.support.server import wait_until_gone
+from tests.support.waiting import eventually
 
 ASKING = (("chat_with_employee", "message"), ("run_task", "task"))
 

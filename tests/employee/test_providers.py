@@ -6,8 +6,9 @@ import pytest
 
 from shiftdesk.access.actor import OPERATOR
 from shiftdesk.employee import profile
-from tests.employee.helpers import chat, eventually, session, settled, streamed
+from tests.employee.helpers import chat, session, settled, streamed
 from tests.support.model import Reply, calls, held
+from tests.support.waiting import eventually
 
 ANTHROPIC = "anthropic:claude-sonnet-4-5"
 BEDROCK = "bedrock:global.anthropic.claude-sonnet-4-5-20250929-v1:0"

@@ -10,10 +10,11 @@ from shiftdesk.backend import Backend
 from shiftdesk.employee import overdue, profile, sessions, turns
 from shiftdesk.employee.agent.lease import Lease
 from shiftdesk.errors import RetryLater
-from tests.employee.helpers import chat, events_of, eventually, settled, streamed
+from tests.employee.helpers import chat, events_of, settled, streamed
 from tests.support.mcp import connect
 from tests.support.model import calls, held
 from tests.support.server import Server
+from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="module")

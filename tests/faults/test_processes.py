@@ -5,9 +5,10 @@ import sys
 import psutil
 import pytest
 
-from tests.runs.client import ended, eventually, start
+from tests.runs.client import ended, start
 from tests.support.mcp import connect
 from tests.support.server import Server, wait_until_gone
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can adopt detached processes")
 

@@ -8,10 +8,11 @@ from shiftdesk.errors import Forbidden
 from shiftdesk.hosting import suspension
 from shiftdesk.runs import reading
 from shiftdesk.triggers import store as triggers
-from tests.employee.helpers import eventually, settled
+from tests.employee.helpers import settled
 from tests.runs import client
 from tests.support.mcp import connect, http
 from tests.support.model import Reply, held
+from tests.support.waiting import eventually
 
 
 def test_a_suspension_halts_keys_triggers_and_a_live_leg_and_resuming_repeats_nothing(server, mcp, tmp_path):

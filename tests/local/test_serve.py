@@ -4,7 +4,6 @@ import shlex
 import signal
 import socket
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import takewhile
@@ -19,6 +18,7 @@ from shiftdesk.local.datadir import DataDir
 from shiftdesk.workflows.catalog import Catalog
 from tests.support.mcp import Mcp, connect, http
 from tests.support.server import SHIFTDESK, Server, free_port, wait_until_gone
+from tests.support.waiting import eventually
 
 # Two processes that stay running, one of them outside the step's session.
 LINGERING = """
@@ -38,14 +38,15 @@ def start_lingering(server):
     mcp = connect(server)
     mcp.store("linger", LINGERING)
     mcp.call("dagu_execute", action="start", name="linger")
-    while True:
+
+    def both():
         with suppress(psutil.NoSuchProcess):
             found = [
                 each for each in server.descendants() if "python" in each.name() and "-c" in each.cmdline()
             ]
-            if len(found) == 2:
-                return found
-        time.sleep(0.02)
+            return len(found) == 2 and found
+
+    return eventually(both)
 
 
 def test_the_first_start_prints_a_curl_line_that_finishes_a_run(tmp_path):

@@ -18,8 +18,8 @@ import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
-from tests.runs.client import eventually
 from tests.support.server import free_port
+from tests.support.waiting import eventually
 
 PASSWORD = "s3cret-word"
 

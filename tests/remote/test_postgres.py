@@ -4,8 +4,8 @@ import psycopg
 import pytest
 
 from tests.remote.steps import act, failure, printed, spec
-from tests.runs.client import eventually
 from tests.support.mcp import connect
+from tests.support.waiting import eventually
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from shiftdesk.runs import listing
 from shiftdesk.triggers import delivery, store
 from tests.support.mcp import http
 from tests.support.rest import problem
+from tests.support.waiting import eventually
 
 GREET = """
 params:
@@ -41,8 +42,7 @@ class Hook:
 
 def output(api, started):
     """Of the run's one step, once it has ended."""
-    while "finishedAt" not in api.get(f"/runs/greet/{started['dagRunId']}"):
-        time.sleep(0.02)
+    eventually(lambda: "finishedAt" in api.get(f"/runs/greet/{started['dagRunId']}"))
     return api.get(f"/runs/greet/{started['dagRunId']}/steps/greet/log")["stdoutContent"]
 
 

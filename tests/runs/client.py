@@ -1,6 +1,6 @@
 """Acting on a run through the MCP endpoint."""
 
-import time
+from tests.support.waiting import eventually
 
 
 def about(run):
@@ -23,14 +23,6 @@ def refused(mcp, run, action, **arguments):
 
 def steps(run):
     return {step["name"]: step["statusLabel"] for step in run["steps"]}
-
-
-def eventually(look):
-    deadline = time.monotonic() + 20
-    while not (seen := look()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return seen
 
 
 def once(mcp, run, **wanted):

@@ -9,8 +9,9 @@ import pytest
 
 from shiftdesk.access import secrets
 from shiftdesk.access.actor import OPERATOR
-from tests.runs.client import about, act, ended, eventually, once, refused, start, steps
+from tests.runs.client import about, act, ended, once, refused, start, steps
 from tests.support.server import wait_until_gone
+from tests.support.waiting import eventually
 
 FLAKY = """
 type: chain

@@ -1,8 +1,9 @@
 """Runs on a server of their own, which hands over after every step and is killed."""
 
-from tests.runs.client import about, act, ended, eventually, once, start, steps
+from tests.runs.client import about, act, ended, once, start, steps
 from tests.support.mcp import connect
 from tests.support.server import Server
+from tests.support.waiting import eventually
 
 LONG = """
 type: chain
