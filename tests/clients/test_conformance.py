@@ -2,13 +2,13 @@
 
 import http.client
 import subprocess
-import threading
 from contextlib import closing, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 import yaml
 
+from tests.support.loopback import serving
 from tests.support.mcp import LEGACY, MODERN, connect
 
 BOTH = (
@@ -66,10 +66,8 @@ def url(server):
 
         do_GET = do_POST = do_DELETE = relay
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{proxy.server_port}/mcp"
-        proxy.shutdown()
+    with serving(Proxy) as proxy:
+        yield f"{proxy.url}/mcp"
 
 
 @pytest.mark.parametrize(("version", "scenario"), [(v, s) for v, names in SCENARIOS.items() for s in names])

@@ -1,8 +1,7 @@
 """`chat.completion` in workflows, through the endpoint, against models on loopback."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
@@ -10,6 +9,7 @@ from shiftdesk.access import secrets, usage, workspaces
 from shiftdesk.access.actor import OPERATOR
 from shiftdesk.steps.actions.chat_dialects import PROVIDERS
 from shiftdesk.workflows.actions import CHAT_PROVIDERS
+from tests.support.loopback import serving
 from tests.support.model import USAGE, Reply
 
 KEY = "sk-of-the-workflow"
@@ -106,13 +106,9 @@ def test_whole_replies_of_other_dialects(client, keyed, provider, reply, path, h
             )
             self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(reply).encode())
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as listener:
-        threading.Thread(target=listener.handle_request, daemon=True).start()
+    with serving(Handler) as listener:
         options = {"provider": provider, "model": "m", "api_key_name": "MY_KEY", "prompt": "hello"}
-        assert ask(client, options | {"base_url": f"http://127.0.0.1:{listener.server_port}"}, **keyed) == (
-            "네",
-            "",
-        )
+        assert ask(client, options | {"base_url": listener.url}, **keyed) == ("네", "")
     assert seen == [(path, KEY, True)]
 
 

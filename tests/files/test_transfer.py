@@ -1,6 +1,5 @@
 import io
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
@@ -9,6 +8,7 @@ from shiftdesk.files import transfer
 from shiftdesk.limits import KB
 from shiftdesk.logs import store as log_store
 from shiftdesk.logs.restore import restore_log
+from tests.support.loopback import serving
 
 
 class Flaky(BaseHTTPRequestHandler):
@@ -31,11 +31,9 @@ class Flaky(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def flaky():
-    with HTTPServer(("127.0.0.1", 0), Flaky) as server:
-        server.bodies, server.url = [], f"http://127.0.0.1:{server.server_port}/?signature=private"
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    with serving(Flaky) as server:
+        server.bodies, server.url = [], f"{server.url}/?signature=private"
         yield server
-        server.shutdown()
 
 
 def test_a_throttled_upload_is_sent_again_whole(flaky):

@@ -1,10 +1,8 @@
 import pytest
 
+from tests.support.mcp import sentence
+
 SPEC = "# 인사\r\ndescription: Says hi\r\nlabels: [team=a]\r\nsteps:\r\n  - id: say\r\n    run: echo hi\r\n"
-
-
-def sentence(result):
-    return result["content"][0]["text"].partition("\n\n")[0]
 
 
 def links(result):

@@ -3,20 +3,17 @@ import pytest
 from shiftdesk import errors
 from shiftdesk.runs import reading
 from tests.support import direct
+from tests.support.mcp import sentence
 
 ECHO = 'params:\n  - word: none\nsteps:\n  - id: say\n    run: echo "$word"\n'
 NAP = "steps:\n  - id: nap\n    run: echo begun; sleep 30\n"
-
-
-def text(result):
-    return result["content"][0]["text"].partition("\n\n")[0]
 
 
 def test_a_start_without_wait_says_how_to_follow_the_run(mcp):
     mcp.store("echo", ECHO)
     result = mcp.tool("dagu_execute", action="start", name="echo", dagRunId="one")
     output = result["structuredContent"]
-    assert text(result) == "Dagu execute action completed."
+    assert sentence(result) == "Dagu execute action completed."
     assert (output["targetType"], output["runUri"], output["logsUri"]) == (
         "dag",
         "dagu://runs/echo/one",
@@ -38,7 +35,7 @@ def test_an_array_sent_as_json_text_is_decoded(mcp):
 
 def test_an_inline_spec_runs_without_being_stored(mcp):
     result = mcp.tool("dagu_execute", action="enqueue", name="once", spec=ECHO, wait=True)
-    assert text(result) == "Dagu execute action completed. The run finished with status succeeded."
+    assert sentence(result) == "Dagu execute action completed. The run finished with status succeeded."
     assert result["structuredContent"]["targetType"] == "inline_spec"
     assert mcp.read("dags")["items"] == []
 
@@ -47,7 +44,7 @@ def test_a_wait_that_times_out_leaves_the_run_going_and_its_log_readable(mcp):
     mcp.store("nap", NAP)
     result = mcp.tool("dagu_execute", action="start", name="nap", wait=True, waitTimeoutSeconds=2)
     output = result["structuredContent"]
-    assert text(result).startswith(
+    assert sentence(result).startswith(
         "Dagu execute action completed. The run did not reach a terminal state within 2s;"
     )
     assert (output["completed"], output["statusLabel"]) == (False, "running")
@@ -68,7 +65,7 @@ def test_a_wait_ends_at_an_approval_and_a_retry_waits_for_the_new_attempt(mcp):
         "  - {id: flaky, depends: ask, run: 'test -e f || { touch f; exit 1; }'}\n",
     )
     paused = mcp.tool("dagu_execute", action="start", name="gate", dagRunId="r", wait=True)
-    assert text(paused).startswith("Dagu execute action completed. The run is waiting for manual action;")
+    assert sentence(paused).startswith("Dagu execute action completed. The run is waiting for manual action;")
     assert mcp.run("gate", action="approve", dagRunId="r", stepName="ask")["statusLabel"] == "failed"
     assert mcp.run("gate", action="retry", dagRunId="r")["statusLabel"] == "succeeded"
 
@@ -88,7 +85,7 @@ def test_a_back_end_that_fails_during_the_wait_still_reports_the_start(server, m
     result = direct.invoke(server.backend, mcp.key, "tools/call", params, front={"resume": state})["body"][
         "result"
     ]
-    assert text(result).startswith("Dagu execute action completed, but waiting")
+    assert sentence(result).startswith("Dagu execute action completed, but waiting")
     assert (result.get("isError"), result["structuredContent"]["completed"]) == (None, False)
 
 

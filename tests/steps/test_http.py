@@ -5,9 +5,11 @@ import json
 import socket
 import ssl
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
+
+from tests.support.loopback import serving
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -41,13 +43,10 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def site():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as site:
+    with serving(Handler) as site:
         site.seen, site.closing, site.on_hang = [], threading.Event(), list
-        site.url = f"http://127.0.0.1:{site.server_port}"
-        threading.Thread(target=site.serve_forever, args=(0.01,)).start()
         yield site
         site.closing.set()
-        site.shutdown()
 
 
 def get(bench, url, timeout_sec=0, **options):

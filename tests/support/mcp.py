@@ -124,6 +124,11 @@ class Mcp:
             yield events(response)
 
 
+def sentence(result):
+    """What a tool result's text says before its data."""
+    return result["content"][0]["text"].partition("\n\n")[0]
+
+
 def events(response):
     """Each server-sent event's fields. `data` is parsed when it has any."""
     event = {}
