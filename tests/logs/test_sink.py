@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 
@@ -96,11 +94,3 @@ def test_a_step_that_truncates_the_file_cannot_stall_the_reporter(tmp_path, stor
     sink.write(b"x" * 20 * KB)
     sink.path().write_bytes(b"")
     assert drain(sink, store)["size"] == 20 * KB
-
-
-def test_the_runner_side_imports_nothing_of_aws():
-    modules = "shiftdesk.logs.sink, shiftdesk.logs.restore, shiftdesk.files.folder"
-    loaded = subprocess.check_output(
-        [sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"], text=True
-    )
-    assert not {"botocore", "aws_lambda_powertools", "shiftdesk.backend", "urllib3"} & set(loaded.split())

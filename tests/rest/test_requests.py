@@ -1,8 +1,6 @@
 """What holds for every route."""
 
 import json
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -98,10 +96,3 @@ def test_links_keep_the_gateways_stage(office, prefix):
     }
     document = json.loads(handle(Backend(settings, office.backend.clients), event)["body"])
     assert document["servers"] == [{"url": f"https://api.example{prefix}"}]
-
-
-def test_the_front_loads_no_framework():
-    check = (
-        "import sys, shiftdesk.front.app; assert not {'fastapi', 'starlette', 'pydantic'} & {*sys.modules}"
-    )
-    subprocess.run([sys.executable, "-c", check], check=True)

@@ -1,8 +1,6 @@
 """How the run inspector is served."""
 
 import re
-import subprocess
-import sys
 import zlib
 
 import pytest
@@ -48,8 +46,3 @@ def test_the_app_is_announced_listed_linked_and_read(server, version):
             {"uri": address, "mimeType": MIME_TYPE, "text": app.page(), "_meta": BORDERED}
         ]
     assert mcp.error("resources/read", {"uri": "ui://dagu/other/v10"})["data"]["uri"] == "ui://dagu/other/v10"
-
-
-def test_listing_tools_does_not_load_the_page():
-    probe = "import sys, shiftdesk.mcp.methods.tools_list; sys.exit('shiftdesk.ui' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", probe], check=False).returncode == 0

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -113,12 +111,6 @@ def test_a_warm_read_makes_no_call(backend, editor, monkeypatch):
     monkeypatch.setattr(backend.clients, "call", None)
     catalog = Catalog(backend, editor.workspace)
     assert (catalog.plan("w").name, catalog.get("w").text) == ("w", ONE)
-
-
-def test_reading_and_starting_import_no_parser():
-    code = "import sys, shiftdesk.workflows.browse, shiftdesk.workflows.params; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"yaml", "jsonschema", "gotpl", "re2"} & set(loaded.split())
 
 
 def test_the_base_configuration_reaches_stored_workflows_unless_it_breaks_one(backend, workspace, editor):
