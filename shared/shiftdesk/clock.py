@@ -14,6 +14,11 @@ def rfc3339(moment: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
 
 
+def sortable(moment: float) -> str:
+    """To the microsecond and of one width, so that keys which begin with it sort by time."""
+    return f"{moment:017.6f}"
+
+
 def month_of(moment: float) -> str:
     """The UTC calendar month, as `2027-01`."""
     return time.strftime("%Y-%m", time.gmtime(moment))

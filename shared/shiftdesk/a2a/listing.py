@@ -6,6 +6,7 @@ from a2a.utils.task import validate_page_size
 from shiftdesk import cursors
 from shiftdesk.a2a import sending, tasks
 from shiftdesk.a2a.tasks import Turn
+from shiftdesk.clock import sortable
 from shiftdesk.employee import directory, report, sessions
 from shiftdesk.employee.sessions import Session
 from shiftdesk.limits import REPLY_DATA_BYTES
@@ -70,4 +71,4 @@ def _status(caller: Caller, turn: Turn) -> str:
 
 
 def _position(turn: Turn) -> str:
-    return f"{turn.session.updated:017.6f}#{turn.session.id}#{turn.number:09}"
+    return f"{sortable(turn.session.updated)}#{turn.session.id}#{turn.number:09}"

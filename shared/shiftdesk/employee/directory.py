@@ -12,7 +12,7 @@ from shiftdesk import cursors
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.aws.table import Key, Row
 from shiftdesk.backend import Backend
-from shiftdesk.clock import DAY, month_of
+from shiftdesk.clock import DAY, month_of, sortable
 from shiftdesk.employee import sessions
 from shiftdesk.employee.sessions import Session
 
@@ -84,7 +84,7 @@ def _matches(backend: Backend, workspace_id: str, rows: list[Row], wanted: Filte
 
 
 def _position(session: Session) -> str:
-    return f"{session.created:017.6f}#{session.id}"
+    return f"{sortable(session.created)}#{session.id}"
 
 
 def _partition(workspace_id: str, month: str) -> str:

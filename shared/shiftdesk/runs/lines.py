@@ -6,7 +6,7 @@ from typing import Any
 from shiftdesk.access.slots import Slots
 from shiftdesk.aws.table import Key
 from shiftdesk.backend import Backend
-from shiftdesk.clock import MINUTE
+from shiftdesk.clock import MINUTE, sortable
 from shiftdesk.runs.model import Ref
 
 # A place given to a waiter comes free again unless the waiter takes it up.
@@ -28,7 +28,7 @@ class Line:
         self._tickets = f"line#{workspace_id}#{kind}#{key.sk}"
 
     def join(self, ref: Ref, holder: str, since: float) -> None:
-        key = Key(self._tickets, f"{since:017.6f}#{holder}")
+        key = Key(self._tickets, f"{sortable(since)}#{holder}")
         self._backend.table.put(key, {"run": astuple(ref), "holder": holder})
 
     def serve(self, present: str = "") -> bool:

@@ -15,7 +15,7 @@ from shiftdesk.access import workspaces
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.aws.table import Key, Row
 from shiftdesk.backend import Backend
-from shiftdesk.clock import HOUR
+from shiftdesk.clock import HOUR, sortable
 from shiftdesk.limits import REPLY_DATA_BYTES
 from shiftdesk.runs.store import page_partition
 from shiftdesk.workflows import labels
@@ -48,7 +48,7 @@ def page_for(backend: Backend, workspace: Workspace, uid: str) -> str:
     """The page for a new run. Its random uid decides whether it opens one, which saves a counter."""
     if int(uid, 16) % _RUNS_PER_PAGE:
         return str(workspace.row.get("runs_page", _FIRST_PAGE))
-    page = f"{backend.clock():017.6f}"
+    page = sortable(backend.clock())
     backend.table.put(Key(f"runlist#{workspace.id}", page), {})
     workspaces.update(backend, workspace.id, runs_page=page)
     return page

@@ -15,7 +15,7 @@ import orjson
 from shiftdesk.access.slots import Slots, was_full
 from shiftdesk.aws.table import ConditionFailed, Key, Row
 from shiftdesk.backend import Backend
-from shiftdesk.clock import HOUR, MINUTE
+from shiftdesk.clock import HOUR, MINUTE, sortable
 from shiftdesk.errors import Conflict, InvalidInput, TooLarge
 from shiftdesk.runs.lines import Line
 from shiftdesk.runs.model import Ref, Run
@@ -175,7 +175,7 @@ def _pass_on(backend: Backend, run: Run, holders: list[str], own: Row | None) ->
 
 def _rank(run: Run) -> str:
     """Rises with the time of creation, and then each time the same run settles or resumes."""
-    return f"{run.created:017.6f}#{2 * run.signal + (not run.settled):08}"
+    return f"{sortable(run.created)}#{2 * run.signal + (not run.settled):08}"
 
 
 def _key(workspace_id: str, name: str) -> Key:

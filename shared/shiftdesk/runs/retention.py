@@ -5,7 +5,7 @@ from itertools import islice
 
 from shiftdesk.aws.table import ConditionFailed, Key
 from shiftdesk.backend import Backend
-from shiftdesk.clock import DAY, MINUTE
+from shiftdesk.clock import DAY, MINUTE, sortable
 from shiftdesk.errors import NotFound
 from shiftdesk.runs import queues
 from shiftdesk.runs.lines import hint
@@ -30,7 +30,7 @@ def keep_newest(backend: Backend, run: Run) -> None:
     if not (keep := store.state(run).plan.retention_runs):
         return
     partition = f"history#{run.ref.workspace_id}#{run.name}"
-    backend.table.put(Key(partition, f"{run.created:017.6f}"), {"id": run.id, "uid": run.uid})
+    backend.table.put(Key(partition, sortable(run.created)), {"id": run.id, "uid": run.uid})
     for row in islice(backend.table.query(partition, descending=True), keep, None):
         ref = Ref(run.ref.workspace_id, run.name, row["id"])
         with suppress(NotFound):

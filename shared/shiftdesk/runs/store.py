@@ -18,6 +18,7 @@ import orjson
 from shiftdesk.aws.table import ConditionFailed, Key, Row
 from shiftdesk.backend import Backend
 from shiftdesk.cache import Cache
+from shiftdesk.clock import sortable
 from shiftdesk.errors import NotFound, Unavailable
 from shiftdesk.limits import KB, MB
 from shiftdesk.runs import journal
@@ -209,7 +210,7 @@ def _encode(run: Run) -> Row:
         row |= {"due": DUE, "due_at": math.ceil(run.check_at)}
     if run.page and not run.expiring:
         row["list"] = page_partition(run.ref.workspace_id, run.page)
-        row["list_at"] = f"{run.created:017.6f}#{run.uid}"
+        row["list_at"] = f"{sortable(run.created)}#{run.uid}"
         row["summary"] = orjson.dumps(run.summary).decode()
     return row
 
