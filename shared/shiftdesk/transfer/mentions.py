@@ -60,7 +60,7 @@ def of(workflow: Plan) -> Mentions:
         found.dotenv |= {*plan.dotenv, *at(plan.working_dir, plan.dotenv)}
         found.expected |= set(at(plan.working_dir, set(plan.dotenv) - {".env"}))
         found.absolute |= absolute_in(" ".join((*plan.dotenv, *(value for _, value in plan.env))))
-        for step in _every_step((*plan.steps, *plan.handlers.values())):
+        for step in plan.every_step():
             if step.child and "$" not in step.child.dag:
                 found.children.add(step.child.dag)
             directory = posixpath.join(plan.working_dir, step.working_dir)
@@ -80,12 +80,6 @@ def of(workflow: Plan) -> Mentions:
     found.expected = {path for path in found.expected - made if not re.search(r"^[/~]|\$", path)}
     found.children -= workflow.children.keys()
     return found
-
-
-def _every_step(steps: Iterable[Step]) -> Iterator[Step]:
-    for step in steps:
-        yield step
-        yield from _every_step(step.foreach.steps if step.foreach else ())
 
 
 def _step_words(step: Step, remote: bool) -> Iterator[tuple[str, bool]]:
