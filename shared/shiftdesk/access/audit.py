@@ -8,7 +8,7 @@ from shiftdesk import telemetry
 from shiftdesk.access.actor import Actor
 from shiftdesk.aws.table import Key, Row
 from shiftdesk.backend import Backend
-from shiftdesk.clock import DAY, month_of, rfc3339
+from shiftdesk.clock import DAY, month_of, rfc3339, sortable
 from shiftdesk.errors import Unavailable
 
 RETENTION_DAYS = 400
@@ -44,7 +44,7 @@ def record(
         if value is not None
     }
     telemetry.log("audit", workspace_id=workspace_id, event=event | given)
-    key = Key(_partition(workspace_id, month_of(now)), f"{now:017.6f}#{secrets.token_hex(4)}")
+    key = Key(_partition(workspace_id, month_of(now)), f"{sortable(now)}#{secrets.token_hex(4)}")
     try:
         backend.table.put(key, {"event": event | given, "ttl": int(now) + RETENTION_DAYS * DAY})
     except Unavailable:

@@ -11,7 +11,7 @@ from shiftdesk.access.workspaces import Workspace
 from shiftdesk.alerts.alert import Alert, inert
 from shiftdesk.aws.table import ConditionFailed, Key
 from shiftdesk.backend import Backend
-from shiftdesk.clock import DAY, rfc3339
+from shiftdesk.clock import DAY, rfc3339, sortable
 from shiftdesk.errors import Conflict, Unavailable
 
 DUE = "alert"
@@ -34,7 +34,7 @@ def add(backend: Backend, workspace: Workspace, alert: Alert) -> None:
         **alert.fields,
     }
     row = {"body": orjson.dumps(body), "attempts": 0, "due": DUE, "due_at": int(now)}
-    row |= {"list": key.pk, "list_at": f"{now:017.6f}", "ttl": int(now) + _KEPT_SECONDS}
+    row |= {"list": key.pk, "list_at": sortable(now), "ttl": int(now) + _KEPT_SECONDS}
     with suppress(ConditionFailed):
         backend.table.put(key, row, where="attribute_not_exists(pk)")
         remind(backend, key)
