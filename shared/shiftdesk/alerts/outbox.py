@@ -17,6 +17,7 @@ from shiftdesk.errors import Conflict, Unavailable
 DUE = "alert"
 # Longer than a month, in which a budget stays reached.
 _KEPT_SECONDS = 35 * DAY
+_RECENT = 20
 _PER_TICK = 1000
 
 
@@ -67,10 +68,10 @@ def find(backend: Backend, workspace_id: str, delivery_id: str) -> dict[str, Any
     return row and _described(row)
 
 
-def recent(backend: Backend, workspace_id: str, count: int = 20) -> list[dict[str, Any]]:
+def recent(backend: Backend, workspace_id: str) -> list[dict[str, Any]]:
     """The latest alerts and how their delivery went, newest first."""
-    listed = backend.table.query(key_of(workspace_id, "").pk, index="list", descending=True, page=count)
-    rows = backend.table.get_many(map(Key.of, islice(listed, count))).values()
+    listed = backend.table.query(key_of(workspace_id, "").pk, index="list", descending=True, page=_RECENT)
+    rows = backend.table.get_many(map(Key.of, islice(listed, _RECENT))).values()
     return [_described(row) for row in sorted(rows, key=lambda row: row["list_at"], reverse=True)]
 
 
