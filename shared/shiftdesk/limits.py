@@ -20,6 +20,12 @@ CHILDREN_PER_ROOT = 10_000
 REPLY_DATA_BYTES = 1400 * KB
 
 
+def spelled(size: int) -> str:
+    """A number of bytes for people, such as `1.5 MB`."""
+    units = (("GB", GB), ("MB", MB), ("KB", KB))
+    return next((f"{round(size / unit, 1):,g} {name}" for name, unit in units if size >= unit), f"{size:,} B")
+
+
 def nests_too_deep(value: object) -> bool:
     level = [value]
     for _ in range(NESTING):

@@ -11,7 +11,7 @@ from shiftdesk.backend import Backend
 from shiftdesk.cli.command import Shown, command, listing
 from shiftdesk.errors import InvalidInput
 from shiftdesk.hosting import review
-from shiftdesk.limits import GB, KB, MB
+from shiftdesk.limits import spelled
 
 
 @command
@@ -63,10 +63,5 @@ def _described(workspace: Workspace, now: float) -> dict[str, Any]:
 
 
 def _cell(allowance: meters.Allowance) -> str:
-    spell = _size if allowance.meter == "stored_bytes" else "{:,}".format
+    spell = spelled if allowance.meter == "stored_bytes" else "{:,}".format
     return f"{spell(allowance.used)} of {spell(allowance.limit)}{' (reached)' if allowance.reached else ''}"
-
-
-def _size(size: int) -> str:
-    units = (("GB", GB), ("MB", MB), ("KB", KB))
-    return next((f"{round(size / unit, 1):,g} {name}" for name, unit in units if size >= unit), f"{size} B")

@@ -12,10 +12,9 @@ from markupsafe import Markup
 
 from shiftdesk.clock import DAY, HOUR, MINUTE
 from shiftdesk.console import assets
-from shiftdesk.limits import GB, KB, MB
+from shiftdesk.limits import spelled
 
 _SPANS = ((DAY, "d"), (HOUR, "h"), (MINUTE, "min"))
-_SIZES = ((GB, " GB"), (MB, " MB"), (KB, " KB"), (1, " B"))
 _COUNTS = ((10**6, "M"), (1000, "k"), (1, ""))
 
 
@@ -71,11 +70,11 @@ def _duration(seconds: float) -> str:
 
 
 def _amount(number: int, meter: str = "", short: bool = False) -> str:
-    in_bytes = meter.endswith("bytes")
-    if not (in_bytes or short):
+    if meter.endswith("bytes"):
+        return spelled(number)
+    if not short:
         return f"{number:,}"
-    units = _SIZES if in_bytes else _COUNTS
-    size, unit = next((each for each in units if number >= each[0]), units[-1])
+    size, unit = next((each for each in _COUNTS if number >= each[0]), _COUNTS[-1])
     return f"{round(number / size, 1):,g}{unit}"
 
 
