@@ -22,8 +22,8 @@ def wheel(folder):
 
 
 def git_url(folder):
-    """What is committed."""
-    return f"shiftdesk[local] @ git+{ROOT.as_uri()}"
+    """What is committed. The pip that comes with Python 3.11 takes no URL without a host."""
+    return f"shiftdesk[local] @ git+{ROOT.as_uri().replace('://', '://localhost', 1)}"
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])

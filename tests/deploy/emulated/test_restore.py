@@ -31,6 +31,12 @@ def page(mcp, path):
     return mcp.read("wiki_page", workspace="default", path=path)["content"]
 
 
+def objects(backend, mcp):
+    return [
+        each for kind in backend.bucket.kinds() for each in backend.bucket.objects(kind + mcp.workspace.id)
+    ]
+
+
 def test_one_workspace_goes_back_whole_and_nothing_else_does(deployed, make, monkeypatch, capsys):
     backend, stack = deployed.backend, deployed.backend.settings.stack
     mcp, neighbour, doomed = connect(deployed), connect(deployed), connect(deployed)
@@ -50,9 +56,7 @@ def test_one_workspace_goes_back_whole_and_nothing_else_does(deployed, make, mon
     act(mcp, waiting, "reject", stepName="make")
     later = mcp.run("gated", "steps: [{run: echo replaced}]")
     # What collection does in time to objects that no row names.
-    old = [
-        each for kind in backend.bucket.kinds() for each in backend.bucket.objects(kind + mcp.workspace.id)
-    ]
+    old = objects(backend, mcp)
     backend.bucket.delete(each.key for each in old if each.modified <= moment)
     keys.revoke(backend, OPERATOR, leaked.key_id)
     deletion.delete(backend, doomed.workspace.id, pause=lambda _: None)
@@ -65,6 +69,9 @@ def test_one_workspace_goes_back_whole_and_nothing_else_does(deployed, make, mon
     assert Stack(stack).parameters()["Paused"] == "true"
     assert waits[0] > 800
     assert copy not in backend.clients.call("dynamodb", "list_tables")["TableNames"]
+    assert {each.key for each in old if each.modified <= moment} <= {
+        each.key for each in objects(backend, mcp)
+    }
     make("resume")
     deployed.refit()
 
