@@ -850,7 +850,6 @@ Resources:
     Properties:
       FunctionName: !Sub ${AWS::StackName}-completion-complete
       Handler: completion_complete.handler
-      Layers: [!Ref WorkflowLayer]
       Policies: [!Ref Admit, !Ref ReadWorkflows, !Ref ReadRuns, !Ref ReadWiki]
       Events:
         Default: {Type: Api, Properties: {RestApiId: !Ref Api, Method: post, Path: /mcp/completion/complete}}
