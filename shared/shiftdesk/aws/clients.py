@@ -1,12 +1,16 @@
 """AWS clients, made on first use: each costs a cold start tens of milliseconds."""
 
+import gzip
 from collections.abc import Callable
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
 import botocore.session
+import orjson
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from botocore.loaders import JSONFileLoader, Loader
 
 from shiftdesk import telemetry
 from shiftdesk.errors import Unavailable
@@ -38,11 +42,27 @@ class Refused(Exception):
         self.response = response
 
 
+class _ModelFiles(JSONFileLoader):
+    """botocore's descriptions of the services, parsed by orjson: they are a large part of a cold start."""
+
+    def load_file(self, file_path: str) -> Any:
+        for suffix, unpack in ((".json", bytes), (".json.gz", gzip.decompress)):
+            if (file := Path(file_path + suffix)).is_file():
+                return orjson.loads(unpack(file.read_bytes()))
+        return None
+
+
+def _new_session() -> botocore.session.Session:
+    session = botocore.session.Session()
+    session.register_component("data_loader", Loader(file_loader=_ModelFiles()))
+    return session
+
+
 class Clients:
     """`connection` goes to `create_client`: the region, and in local mode endpoint and credentials."""
 
     def __init__(self, session: botocore.session.Session | None = None, **connection: Any) -> None:
-        self._session = session or botocore.session.Session()
+        self._session = session or _new_session()
         self._connection = connection
         self._clients: dict[str, Any] = {}
         self._lock = Lock()
