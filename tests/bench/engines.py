@@ -35,7 +35,8 @@ def _peer(module):
             [PEERS_PYTHON, "-m", "tests.bench.peers.engines", module, json.dumps(list(WORKS.values()))],
             env=QUIET | {"PATH": os.environ["PATH"], "HOME": home},
             cwd=ROOT,
-            stdout=subprocess.PIPE,
-            check=True,
+            capture_output=True,
+            text=True,
         )
+    assert done.returncode == 0, done.stderr
     return json.loads(done.stdout.splitlines()[-1])
