@@ -46,6 +46,7 @@ _BROWSER_HEADERS = ", ".join((*wire.REQUEST_HEADERS, "a2a-version", "idempotency
 
 def create_app(backend: Backend) -> App:
     relay = Relay(backend)
+    lambda_streams = backend.settings.streaming and not backend.settings.local
 
     async def app(scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -67,9 +68,16 @@ def create_app(backend: Backend) -> App:
             outgoing = _rpc_refusal(error, {"Allow": _VERBS} if error.status == 405 else {})
         except ShiftdeskError as error:
             outgoing = _refusal(error, event, as_problem=face is not None)
-        await _deliver(outgoing, receive, send)
+        await _deliver(_never_empty(outgoing) if lambda_streams else outgoing, receive, send)
 
     return app
+
+
+def _never_empty(outgoing: Outgoing) -> Outgoing:
+    """Lambda is reported not to end a streamed reply that has no body. Clients ignore a line break there."""
+    if outgoing.body:
+        return outgoing
+    return Outgoing(200 if outgoing.status == 204 else outgoing.status, outgoing.headers, b"\n")
 
 
 async def _to_mcp(
