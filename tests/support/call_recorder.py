@@ -9,7 +9,7 @@ from pathlib import Path
 from shiftdesk.aws.bucket import Bucket
 from shiftdesk.aws.clients import Clients
 from shiftdesk.cli.main import main
-from shiftdesk.local import server
+from shiftdesk.front import app as front
 from shiftdesk.local.functions import LocalFunctions
 
 caller = ContextVar("caller", default=None)
@@ -105,15 +105,15 @@ def record_to(file):
     before(LocalFunctions, "call", record_invoke)
     before(LocalFunctions, "send", record_invoke)
     before(LocalFunctions, "_invoke", lambda name, _: caller.set(name))
-    server.FACES[:] = [face._replace(create=named(face)) for face in server.FACES]
+    front.create_app = as_front(front.create_app)
 
 
-def named(face):
+def as_front(create_app):
     def create(backend):
-        app = face.create(backend)
+        app = create_app(backend)
 
         async def as_function(scope, receive, send):
-            caller.set(face.function)
+            caller.set("front")
             await app(scope, receive, send)
 
         return as_function

@@ -3,16 +3,12 @@
 import gc
 import logging
 import os
-import re
 import resource
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from logging.handlers import RotatingFileHandler
-from typing import NamedTuple
-
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from shiftdesk import telemetry
 from shiftdesk.backend import Backend
@@ -27,20 +23,6 @@ from shiftdesk.local.functions import LocalFunctions
 from shiftdesk.local.runners import RunnerPool
 
 
-class Face(NamedTuple):
-    """A function that is an ASGI app."""
-
-    function: str
-    path: re.Pattern[str]
-    create: Callable[[Backend], ASGIApp]
-
-
-# API Gateway's part: the first face whose pattern matches the start of the path takes the request.
-FACES = [
-    Face("front", re.compile(""), front.create_app),
-]
-
-
 def serve(data: DataDir, port: int, on_ready: Callable[[Backend], None]) -> None:
     """Serve until interrupted. No request is answered before `on_ready` has returned."""
     if (lock := data.try_lock("server")) is None:
@@ -49,7 +31,7 @@ def serve(data: DataDir, port: int, on_ready: Callable[[Backend], None]) -> None
             "Stop it, or choose another --data directory."
         )
     with lock, _listen(port) as listener, _started(data, listener.getsockname()[1]) as backend:
-        gateway = http_server(_gateway(backend))
+        gateway = http_server(front.create_app(backend))
         on_ready(backend)
         gc.freeze()
         gateway.run([listener])
@@ -68,15 +50,6 @@ def _started(data: DataDir, port: int) -> Iterator[Backend]:
         control.start(functions)
         background.start(functions.backend, data)
         yield functions.backend
-
-
-def _gateway(backend: Backend) -> ASGIApp:
-    faces = [(face.path, face.create(backend)) for face in FACES]
-
-    async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        await next(app for path, app in faces if path.match(scope["path"]))(scope, receive, send)
-
-    return route
 
 
 def _listen(port: int) -> socket.socket:
