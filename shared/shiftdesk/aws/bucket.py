@@ -14,7 +14,7 @@ from botocore.exceptions import BotoCoreError
 from shiftdesk.aws.clients import Clients, Refused, unavailable
 from shiftdesk.cache import Cache
 from shiftdesk.errors import NotFound
-from shiftdesk.limits import MB
+from shiftdesk.limits import KB, MB
 
 _MISSING = ("NoSuchKey", "404")
 
@@ -69,7 +69,8 @@ class Bucket:
         """Store `data` at `prefix` + its SHA-256, and return that digest."""
         digest = hashlib.sha256(data).hexdigest()
         self.put(prefix + digest, data)
-        self._immutable.put(prefix + digest, data, len(data))
+        # Most of what is written is never read here, so it is charged more and makes way sooner.
+        self._immutable.put(prefix + digest, data, len(data) + 16 * KB)
         return digest
 
     def get_immutable(self, key: str) -> bytes:

@@ -29,6 +29,8 @@ from shiftdesk.workflows import codec
 DUE = "run"
 _ROW_ENTRIES_BYTES = 16 * KB
 _ENTRY_BYTES = 32 * KB
+# Parsed, a small object is many times its size. This keeps the cache to a few hundred of them.
+_OBJECT_WEIGHT = 64 * KB
 _STAMPS = 8
 _RACES = 200
 
@@ -189,14 +191,14 @@ class Store:
 
     def _save(self, run: Run, value: Any, data: bytes) -> str:
         name = "state/" + self._backend.bucket.put_immutable(run.prefix + "state/", data)
-        self._objects.put(run.prefix + name, value, len(data))
+        self._objects.put(run.prefix + name, value, len(data) + _OBJECT_WEIGHT)
         return name
 
     def _load(self, run: Run, name: str) -> Any:
         value = self._objects.get(run.prefix + name)
         if value is None:
             data = self._backend.bucket.get_immutable(run.prefix + name)
-            value = self._objects.put(run.prefix + name, orjson.loads(data), len(data))
+            value = self._objects.put(run.prefix + name, orjson.loads(data), len(data) + _OBJECT_WEIGHT)
         return value
 
 
