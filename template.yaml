@@ -223,6 +223,7 @@ Globals:
       # Steps can read the runner's copy of these: names and switches only, never a secret.
       Variables:
         SHIFTDESK_STACK: !Ref AWS::StackName
+        SHIFTDESK_AWS_DOMAIN: !Ref AWS::URLSuffix
         SHIFTDESK_TABLE: !Ref Table
         SHIFTDESK_BUCKET: !Ref Bucket
         SHIFTDESK_RUNS_QUEUE: !Ref RunsQueue

@@ -79,7 +79,7 @@ def backend(aws_session, clock):
     from moto import mock_aws
 
     with mock_aws(config={"core": {"reset_boto3_session": False}}):
-        clients = Clients(aws_session)
+        clients = Clients(lambda: aws_session)
         clients.call("dynamodb", "create_table", **template.table_definition())
         clients.call("s3", "create_bucket", Bucket=template.BUCKET)
         queues = {

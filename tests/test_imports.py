@@ -17,7 +17,10 @@ SERVICES = {f"shiftdesk.{name}" for name in ("employee", "runs", "wiki", "workfl
         ("mcp.methods.tools", {*FRAMEWORKS, *SERVICES, "pydantic_core", "yaml", "shiftdesk.ui"}),
         ("workflows.editor transfer.syncing transfer.importing", {"shiftdesk.language.older"}),
         ("front.app", FRAMEWORKS),
-        ("mcp.methods.tools front.app background.dispatcher", {"aws_lambda_powertools"}),
+        (
+            "mcp.methods.tools front.streaming background.dispatcher background.control",
+            {"aws_lambda_powertools", "botocore"},
+        ),
         ("console.app runs.connection_steps employee.agent.connection_tools", {"mcp"}),
         ("mcp.methods.tools employee.profile", {"argon2", "joserfc", "authlib", "cryptography"}),
         ("console.app", {"joserfc"}),

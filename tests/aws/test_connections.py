@@ -10,7 +10,9 @@ import pytest
 
 from shiftdesk.aws import functions
 from shiftdesk.aws.clients import Clients
+from shiftdesk.aws.direct import Direct
 from shiftdesk.aws.functions import LambdaFunctions
+from shiftdesk.aws.signing import Credentials
 from shiftdesk.base import connections
 from shiftdesk.base.errors import Unavailable
 from shiftdesk.base.settings import Settings
@@ -37,8 +39,8 @@ class Handler(BaseHTTPRequestHandler):
         self.do_POST()
 
 
-@pytest.fixture
-def peer(monkeypatch):
+@pytest.fixture(params=["direct", "botocore"])
+def peer(request, monkeypatch):
     """It listens once `open` is called. `ports` has the client's port of each request."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler, bind_and_activate=False) as server:
         server.server_bind()
@@ -49,12 +51,15 @@ def peer(monkeypatch):
             Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
 
         server.open = listen
-        clients = Clients(region_name="us-east-1", endpoint_url=server.url)
+        variables = {"AWS_DEFAULT_REGION": "us-east-1", "AWS_ENDPOINT_URL": server.url}
+        direct = (
+            Direct(variables, lambda: Credentials("key", "secret")) if request.param == "direct" else None
+        )
+        clients = Clients(direct=direct, region_name="us-east-1", endpoint_url=server.url)
         server.functions = LambdaFunctions(clients, Settings())
         monkeypatch.setattr(functions, "time", SimpleNamespace(sleep=lambda _: None))
         yield server
         server.shutdown()
-        clients.client("lambda").close()
         transfer._pool().clear()
         link._connection(server.url)._http.close()
 

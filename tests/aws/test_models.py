@@ -12,7 +12,7 @@ from botocore.regions import EndpointResolver
 from botocore.session import Session
 from botocore.utils import ArgumentGenerator
 
-from shiftdesk.aws import sessions
+from shiftdesk.aws import sdk
 from shiftdesk.aws.clients import Clients
 
 ROOT = Path(__file__).parents[2]
@@ -56,12 +56,12 @@ def sent(client, method):
     return request.method, request.url, sorted(request.headers), request.headers.get("Content-Length")
 
 
-@pytest.mark.parametrize("service", sessions.SERVICES)
+@pytest.mark.parametrize("service", sdk.SERVICES)
 def test_each_operation_that_the_code_names_is_sent_alike(trimmed, monkeypatch, service):
-    whole = Clients(Session(), **CONNECTION).client(service)
+    whole = Clients(Session, **CONNECTION).client(service)
     monkeypatch.setattr(Loader, "BUILTIN_DATA_PATH", str(trimmed))
-    monkeypatch.setattr(sessions, "loader", sessions.loader.__wrapped__)
-    deployed = Clients(sessions.for_function(), **CONNECTION).client(service)
+    monkeypatch.setattr(sdk, "loader", sdk.loader.__wrapped__)
+    deployed = Clients(sdk.for_function, **CONNECTION).client(service)
     assert deployed.meta.method_to_api_mapping == whole.meta.method_to_api_mapping
     methods = QUOTED & set(whole.meta.method_to_api_mapping)
     assert methods
@@ -71,8 +71,8 @@ def test_each_operation_that_the_code_names_is_sent_alike(trimmed, monkeypatch, 
 
 def test_functions_call_no_other_service():
     source = "".join(file.read_text() for file in (ROOT / "shared/shiftdesk/aws").glob("*.py"))
-    assert set(re.findall(r'clients\.(?:call|client)\(\s*"([\w-]+)"', source)) == set(sessions.SERVICES)
-    assert {*sessions.SERVICES, "bedrock-runtime"} == MODELS["SERVICES"]
+    assert set(re.findall(r'clients\.(?:call|client)\(\s*"([\w-]+)"', source)) == set(sdk.SERVICES)
+    assert {*sdk.SERVICES, "bedrock-runtime"} == MODELS["SERVICES"]
 
 
 def test_a_kept_service_has_the_same_address_in_every_region(trimmed):

@@ -9,6 +9,7 @@ from shiftdesk.base.codec import replace
 from shiftdesk.engine.run import Ref
 from shiftdesk.runs import creation, listing, store
 from shiftdesk.workflows.catalog import Catalog
+from tests.support.direct import rows_read
 from tests.support.mcp import connect
 
 SIZES = (1_000, 100_000)
@@ -49,15 +50,9 @@ def _add_runs(backend, workspace_id, count):
 
 def _reads(backend, workspace_id):
     """How many items each query reads, which is what DynamoDB charges for."""
-    counts, events = [], backend.clients.client("dynamodb").meta.events
-
-    def count(parsed, **_):
-        counts.append(parsed["ScannedCount"])
-
-    events.register("after-call.dynamodb.Query", count)
+    counts = rows_read(backend.clients)
     assert len(listing.newest(backend, workspace_id, listing.Filter())[0]) == 100
-    events.unregister("after-call.dynamodb.Query", count)
-    return counts
+    return counts.copy()
 
 
 def _timed(mcp):

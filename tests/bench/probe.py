@@ -18,18 +18,22 @@ CONTEXT = SimpleNamespace(
 
 
 def watch_aws_calls(delays):
-    """Count every request that botocore sends, and add the delay (in ms) given for its service."""
-    from botocore.endpoint import Endpoint
+    """Count every request that is sent, by botocore or without, and add its service's delay (in ms)."""
+    calls = []
 
-    calls, send = [], Endpoint._send
+    def watch(module, owner, method, service_of):
+        def counted(*arguments):
+            calls.append(service := service_of(*arguments))
+            if delay := delays.get(service):
+                time.sleep(delay / 1000)
+            return send(*arguments)
 
-    def counted(self, request):
-        calls.append(self._endpoint_prefix)
-        if delay := delays.get(self._endpoint_prefix):
-            time.sleep(delay / 1000)
-        return send(self, request)
+        if module in sys.modules:
+            send = getattr(getattr(sys.modules[module], owner), method)
+            setattr(getattr(sys.modules[module], owner), method, counted)
 
-    Endpoint._send = counted
+    watch("botocore.endpoint", "Endpoint", "_send", lambda endpoint, _: endpoint._endpoint_prefix)
+    watch("shiftdesk.aws.direct", "Direct", "_call_once", lambda _, service, __: service)
     return calls
 
 

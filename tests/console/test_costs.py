@@ -25,6 +25,7 @@ from tests.bench import sizes
 from tests.console.test_wiki_editing import action, change, hidden
 from tests.support import people
 from tests.support.console import write_page
+from tests.support.direct import rows_read
 
 MANY = 12
 
@@ -33,18 +34,15 @@ class Instance:
     """A function instance that starts cold. `waits` has the calls that its request made one after another."""
 
     def __init__(self, server, console=None):
-        self.console, self.waits, self.rows = console, [], 0
+        self.console, self.waits = console, []
         clients = connection.clients(DataDir(server.data))
         self.backend = Backend(server.backend.settings, clients)
         clients.observers.append(self._observe)
-        clients.client("dynamodb").meta.events.register("after-call.dynamodb.Query", self._count_rows)
+        self.rows = rows_read(clients)
 
     def _observe(self, service, operation):
         if not threading.current_thread().name.startswith("ThreadPoolExecutor"):
             self.waits.append(operation)
-
-    def _count_rows(self, parsed, **_):
-        self.rows += parsed["ScannedCount"]
 
     def page(self, path, **form):
         event = {
@@ -126,7 +124,7 @@ def test_the_audit_trail_reads_no_month_before_the_workspace_and_no_more_than_it
         audit.record(office.backend, owner.workspace.id, OPERATOR, "secret_set")
     busy = Instance(office, console)
     assert busy.page("/audit").count("secret_set") == 25
-    assert busy.rows < 30
+    assert 25 <= sum(busy.rows) < 30
 
 
 def test_setting_a_secret_lists_the_names_once(office, owner, console):
@@ -143,7 +141,7 @@ def test_a_workflows_page_finds_its_runs_without_reading_all_the_others(office, 
     ids.append(owner.run("rare", dagRunId="new")["dagRunId"])
     instance = Instance(office, console)
     assert re.findall(r'/runs/rare/([\w-]+)"', instance.page("/workflows/rare")) == ids[::-1]
-    assert instance.rows < 210
+    assert sum(instance.rows) < 210
 
 
 def test_the_last_results_of_many_workflows_take_one_round_trip(office, owner):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import orjson
 from ministack.services import dynamodb
 
-from shiftdesk.aws.clients import Refused
+from shiftdesk.aws.failures import Refused
 from shiftdesk.base.errors import Unavailable
 from shiftdesk.base.limits import KB
 from shiftdesk.local import template

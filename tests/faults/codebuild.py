@@ -5,7 +5,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 
-from shiftdesk.aws.clients import Refused
+from shiftdesk.aws.failures import Refused
 from shiftdesk.base import codec
 from shiftdesk.base.clock import MINUTE
 from shiftdesk.base.errors import Unavailable

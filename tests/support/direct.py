@@ -32,3 +32,17 @@ def round_trips(backend):
     calls = []
     backend.clients.observers.append(lambda service, operation: calls.append(f"{service}.{operation}"))
     return calls
+
+
+def rows_read(clients):
+    """A list that collects how many items each query reads from now on."""
+    counts, call = [], clients.call
+
+    def counting(service, operation, *expected, **request):
+        result = call(service, operation, *expected, **request)
+        if operation == "query":
+            counts.append(result["ScannedCount"])
+        return result
+
+    clients.call = counting
+    return counts

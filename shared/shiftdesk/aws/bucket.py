@@ -9,9 +9,8 @@ from threading import Lock
 from typing import IO, Any, NamedTuple
 from urllib.parse import quote
 
-from botocore.exceptions import BotoCoreError
-
-from shiftdesk.aws.clients import Clients, Refused, failed, unavailable
+from shiftdesk.aws.clients import Clients
+from shiftdesk.aws.failures import Refused, failed
 from shiftdesk.base.cache import Cache
 from shiftdesk.base.errors import NotFound
 from shiftdesk.base.limits import KB, MB
@@ -58,11 +57,7 @@ class Bucket:
     def get(self, key: str, start: int = 0, length: int | None = None) -> bytes:
         """Return the object, or `length` bytes of it from `start`."""
         span = {} if length is None else {"Range": f"bytes={start}-{start + length - 1}"}
-        body = self._call("get_object", Key=key, **span)["Body"]
-        try:
-            data: bytes = body.read()
-        except BotoCoreError as error:
-            raise unavailable("s3", "get_object", type(error).__name__) from error
+        data: bytes = self._call("get_object", Key=key, **span)["Body"].read()
         return data
 
     def put_immutable(self, prefix: str, data: bytes) -> str:

@@ -4,27 +4,40 @@ import gc
 import os
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-# The collector would walk what botocore's import makes again and again, for 8 ms of each cold start.
-gc.disable()
-try:
-    from shiftdesk.aws import sessions, snapshots
-    from shiftdesk.aws.backend import Backend
-    from shiftdesk.aws.clients import Clients
-    from shiftdesk.aws.functions import Event
-    from shiftdesk.base import telemetry
-    from shiftdesk.base.settings import Settings
-finally:
-    gc.freeze()
-    gc.enable()
+from shiftdesk.aws import snapshots
+from shiftdesk.aws.backend import Backend
+from shiftdesk.aws.clients import Clients
+from shiftdesk.aws.direct import Direct
+from shiftdesk.aws.functions import Event
+from shiftdesk.aws.signing import Credentials
+from shiftdesk.base import telemetry
+from shiftdesk.base.settings import Settings
+
+if TYPE_CHECKING:
+    from botocore.session import Session
 
 Handler = Callable[[Backend, Event], Event]
 
 
 @cache
 def deployed_backend() -> Backend:
-    return Backend(Settings.from_environment(os.environ), Clients(sessions.for_function()))
+    def credentials() -> Credentials:
+        # Lambda puts them in the environment, except where a snapshot would keep them.
+        if key := os.environ.get("AWS_ACCESS_KEY_ID"):
+            return Credentials(key, os.environ["AWS_SECRET_ACCESS_KEY"], os.environ.get("AWS_SESSION_TOKEN"))
+        return clients.sdk().credentials()
+
+    settings = Settings.from_environment(os.environ)
+    clients = Clients(_new_session, Direct(os.environ, credentials, settings.aws_domain))
+    return Backend(settings, clients)
+
+
+def _new_session() -> "Session":
+    from shiftdesk.aws import sdk
+
+    return sdk.for_function()
 
 
 def entry_point(handle: Handler, *lazy_packages: str) -> Callable[[Event, Any], Event]:

@@ -5,10 +5,10 @@ import time
 from typing import Any, Protocol
 
 import orjson
-from botocore.exceptions import ClientError, ConnectTimeoutError, EndpointConnectionError
 
 from shiftdesk.aws import snapshots
-from shiftdesk.aws.clients import Clients, unavailable
+from shiftdesk.aws.clients import Clients
+from shiftdesk.aws.failures import CallFailed, unavailable
 from shiftdesk.base.errors import Unavailable
 from shiftdesk.base.settings import Settings
 
@@ -67,6 +67,4 @@ class LambdaFunctions:
 
 def _never_started(cause: BaseException | None) -> bool:
     """Lambda throttled the request, or there was no connection to send it on. Any other may have run."""
-    if isinstance(cause, ClientError):
-        return cause.response.get("Error", {}).get("Code") == "TooManyRequestsException"
-    return isinstance(cause, ConnectTimeoutError | EndpointConnectionError)
+    return isinstance(cause, CallFailed) and (cause.code == "TooManyRequestsException" or not cause.sent)

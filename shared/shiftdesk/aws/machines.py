@@ -4,7 +4,8 @@ import hashlib
 from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
-from shiftdesk.aws.clients import Clients, Refused
+from shiftdesk.aws.clients import Clients
+from shiftdesk.aws.failures import Refused
 from shiftdesk.base.settings import Settings
 
 _LONGEST_MINUTES = 2160

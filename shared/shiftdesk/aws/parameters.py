@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from shiftdesk.aws.clients import Clients, Refused
+from shiftdesk.aws.clients import Clients
+from shiftdesk.aws.failures import Refused
 
 _BATCH = 10
 _DESCRIBED = 50

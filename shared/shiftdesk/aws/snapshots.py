@@ -18,6 +18,7 @@ def preload(packages: Iterable[str]) -> None:
     """Import what requests otherwise import as they need it, so that the snapshot has it."""
     from pkgutil import iter_modules
 
+    import_module("shiftdesk.aws.sdk")
     for package in packages:
         for module in iter_modules(import_module(package).__path__, f"{package}."):
             import_module(module.name)

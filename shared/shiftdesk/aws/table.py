@@ -17,7 +17,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from shiftdesk.aws.clients import Clients, Refused, failed
+from shiftdesk.aws.clients import Clients
+from shiftdesk.aws.failures import Refused, failed
 from shiftdesk.aws.kinds import DueKind
 
 Row = dict[str, Any]
@@ -232,7 +233,7 @@ def _key(key: Key) -> Row:
 
 
 # boto3's own converter refuses floats and returns Decimals, at several times the cost. Bytes are in base64,
-# because botocore passes attributes on as they are (see `sessions`).
+# because botocore passes attributes on as they are (see `sdk`).
 def _encode(value: Any) -> Row:
     match value:
         case str():

@@ -11,6 +11,8 @@ from shiftdesk.base.codec import Record
 class Settings(Record, frozen=True):
     stack: str = "shiftdesk"
     """What begins function names and SSM parameters."""
+    aws_domain: str = "amazonaws.com"
+    """What ends the host names of AWS in this Region."""
     table: str = ""
     bucket: str = ""
     runs_queue: str = ""

@@ -7,11 +7,11 @@ from shiftdesk.front.app import App, Asgi, Receive, Send, create_app
 
 
 def create() -> App:
+    # Lambda gives a starting function more CPU than this small one has afterwards. The back end makes its
+    # connections and finds its credentials as it calls, so it may be in a snapshot.
     backend = entry.deployed_backend()
-    # Lambda gives a starting function more CPU than this small one has afterwards. A client connects on its
-    # first call and renews its credentials by itself, so it may be in a snapshot.
-    for service in ("lambda", "dynamodb"):
-        backend.clients.client(service)
+    if backend.settings.has_snapshot("front"):
+        snapshots.preload(())
     app = create_app(backend)
     gc.freeze()
     return _restorable(app) if backend.settings.has_snapshot("front") else app

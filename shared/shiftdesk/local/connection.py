@@ -15,17 +15,19 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
-
-import botocore.session
-from botocore.config import Config
-from botocore.handlers import add_expect_header
+from typing import TYPE_CHECKING
 
 from shiftdesk.aws.clients import Clients
+from shiftdesk.aws.direct import Direct
+from shiftdesk.aws.signing import Credentials
 from shiftdesk.base.codec import replace
 from shiftdesk.base.errors import InvalidInput, Unavailable
 from shiftdesk.base.settings import Settings
 from shiftdesk.local import template
 from shiftdesk.local.datadir import DataDir
+
+if TYPE_CHECKING:
+    from botocore.session import Session
 
 LOOPBACK = "127.0.0.1"
 
@@ -86,8 +88,24 @@ def python_path() -> dict[str, str]:
 
 def clients(data: DataDir) -> Clients:
     """Return clients that use nothing of the user's own AWS profile, credentials or proxy."""
-    installation = data.installation()
-    session = botocore.session.Session(
+    installation, endpoint = data.installation(), _endpoint(data)
+    credentials = Credentials(installation.access_key, installation.secret_key)
+    return Clients(
+        _new_session,
+        Direct({"AWS_DEFAULT_REGION": template.REGION, "AWS_ENDPOINT_URL": endpoint}, lambda: credentials),
+        region_name=template.REGION,
+        endpoint_url=endpoint,
+        aws_access_key_id=installation.access_key,
+        aws_secret_access_key=installation.secret_key,
+    )
+
+
+def _new_session() -> "Session":
+    from botocore.config import Config
+    from botocore.handlers import add_expect_header
+    from botocore.session import Session
+
+    session = Session(
         {
             "profile": (None, None, None, None),
             "config_file": (None, None, os.devnull, None),
@@ -108,13 +126,7 @@ def clients(data: DataDir) -> Clients:
     )
     # Waiting for `100 Continue` adds a round trip to each upload.
     session.unregister("before-call.s3", add_expect_header)  # type: ignore[arg-type]
-    return Clients(
-        session,
-        region_name=template.REGION,
-        endpoint_url=_endpoint(data),
-        aws_access_key_id=installation.access_key,
-        aws_secret_access_key=installation.secret_key,
-    )
+    return session
 
 
 def settings(data: DataDir) -> Settings:

@@ -10,8 +10,9 @@ from uuid import uuid4
 import orjson
 
 from shiftdesk.aws.backend import Backend
-from shiftdesk.aws.clients import Clients, unavailable
+from shiftdesk.aws.clients import Clients
 from shiftdesk.aws.entry import Handler
+from shiftdesk.aws.failures import unavailable
 from shiftdesk.aws.functions import Event
 from shiftdesk.base import telemetry
 from shiftdesk.base.errors import Unavailable

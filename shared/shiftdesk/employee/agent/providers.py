@@ -10,7 +10,6 @@ from pydantic_ai.settings import ModelSettings
 
 from shiftdesk.access import secrets
 from shiftdesk.aws.backend import Backend
-from shiftdesk.aws.clients import drop_idle_connections
 
 _VARIABLES = {
     "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
@@ -65,6 +64,8 @@ def _bedrock(model: str) -> Model:
     from botocore.config import Config
     from pydantic_ai.models.bedrock import BedrockConverseModel
     from pydantic_ai.providers.bedrock import BedrockProvider
+
+    from shiftdesk.aws.sdk import drop_idle_connections
 
     # botocore does not read AWS_REGION, which AWS's other tools prefer.
     session = boto3.Session(region_name=os.environ.get("AWS_REGION"))
