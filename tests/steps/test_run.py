@@ -8,6 +8,8 @@ import psutil
 import pytest
 
 from shiftdesk.language.plan import ContinueOn, ShellText, Step
+from shiftdesk.runner import memory
+from shiftdesk.runner.steps import process as processes
 from shiftdesk.runner.steps.attempt import Io
 from shiftdesk.runner.steps.execute import execute
 
@@ -182,3 +184,11 @@ def test_an_artifact_path_cannot_leave_by_a_reference(bench):
 def test_continue_on_output_searches_lines(bench, pattern, matched):
     result = bench.run("printf 'x\\na known issue'; exit 1", continue_on=ContinueOn(output=(pattern,)))
     assert result.outcome.output_matched is matched
+
+
+def test_a_kill_for_want_of_memory_is_blamed_on_no_later_step(bench, monkeypatch, tmp_path):
+    killed = tmp_path / "killed"
+    monkeypatch.setattr(memory, "kills", lambda: int(killed.exists()))
+    monkeypatch.setattr(processes, "_kills", memory.Kills())
+    assert "memory ran out" in bench.run(f"touch {killed}; kill -9 $$").error
+    assert bench.run("kill -9 $$").error == "exit status 137"

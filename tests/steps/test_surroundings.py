@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -50,7 +49,7 @@ def test_boto3_has_the_botocore_that_came_with_it(tmp_path, monkeypatch, in_laye
             (tmp_path / place / package).mkdir(parents=True)
             (tmp_path / place / package / "__init__.py").write_text(f"print({place!r})")
     monkeypatch.setattr(host, "_fonts", lambda: tmp_path / "layers/koreanize_matplotlib/fonts")
-    monkeypatch.setattr(sysconfig, "get_path", lambda _: str(tmp_path / "image"))
+    monkeypatch.setattr(host, "_image", lambda: tmp_path / "image")
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     command = [sys.executable, "-S", "-c", "import botocore"]
     assert subprocess.check_output(command, env=host.variables(tmp_path), text=True) == f"{found}\n"

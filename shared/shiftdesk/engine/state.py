@@ -105,6 +105,8 @@ class State:
 
     def stored(self, key: str) -> Any:
         """The entry as it is kept, which may be a pointer."""
+        if key in self._recent or not self._segments:
+            return self._recent.get(key)
         return next((layer[key] for layer in self._layers() if key in layer), None)
 
     def unheard(self, told: news.News, heard: int) -> news.News:

@@ -14,7 +14,7 @@ from shiftdesk.base.errors import InvalidInput
 from shiftdesk.base.limits import NESTING, nests_too_deep
 from shiftdesk.engine import records
 from shiftdesk.engine.policies import Ending
-from shiftdesk.engine.records import LATEST, Item, Outputs, Produced
+from shiftdesk.engine.records import LATEST, NO_OUTPUTS, Item, Outputs, Produced
 from shiftdesk.language.params import pairs_in
 from shiftdesk.language.plan import Repeat, Retry, Step
 from shiftdesk.runner.steps import conditions, fanout
@@ -138,12 +138,10 @@ class Attempt(Record, frozen=True):
     def _ended(self, scope: Scope, outcome: AttemptOutcome, *, partial: bool = False) -> Ended:
         step = self.step
         try:
-            fields, error = _storable([asdict(outcome.outputs), outcome.error])
+            produced = _produced(outcome.outputs, self.masker)
         except StepFailed as failure:
             return failed(failure.message)
-        real = Outputs(**fields)
-        masked = _masked(real, self.masker)
-        produced = Produced(real, None if masked == real else masked)
+        error = outcome.error and _storable(outcome.error)
         ending = Ending(outcome.ok, outcome.exit_code, error, partial and outcome.ok, outcome.output_matched)
         if outcome.timed_out or outcome.stopped:
             return Ended(ending, produced)
@@ -163,6 +161,14 @@ class Attempt(Record, frozen=True):
 def failed(error: str) -> Ended:
     """A failure that no policy retries."""
     return Ended(Ending(False, 1, error), Produced(Outputs(exit_code=1)))
+
+
+def _produced(outputs: Outputs, masker: Masker) -> Produced:
+    if outputs == NO_OUTPUTS:
+        return Produced()
+    real = Outputs(**_storable([asdict(outputs)])[0])
+    masked = _masked(real, masker)
+    return Produced(real, None if masked == real else masked)
 
 
 def _masked(outputs: Outputs, masker: Masker) -> Outputs:

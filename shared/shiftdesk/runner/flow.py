@@ -114,7 +114,7 @@ class Flow:
         """Start what is ready, as far as `max_active_steps` and `delay_sec` allow."""
         plan, loop = self.scope.plan, self.parts.loop
         limit = plan.max_active_steps if self.graph.prefix == records.MAIN else 0
-        while self._ready and not self._pause and not (limit and self._active() >= limit):
+        while self._ready and not self._pause and not (limit and self._is_full(limit)):
             name = self._ready.popleft()
             if name in self._tasks or self.graph[name].status != "not_started":
                 continue
@@ -124,8 +124,9 @@ class Flow:
                 self._pause = loop.at(loop.clock() + plan.delay_sec, self._end_pause)
         self.on_change()
 
-    def _active(self) -> int:
-        return sum(task.state.status != "waiting" for task in self._tasks.values())
+    def _is_full(self, limit: int) -> bool:
+        tasks = self._tasks.values()
+        return len(tasks) >= limit and sum(task.state.status != "waiting" for task in tasks) >= limit
 
     def _end_pause(self) -> None:
         self._pause = None
@@ -279,7 +280,7 @@ class Task:
 
     def _on_end(self, result: Ended, now: float) -> None:
         parts, step, before = self._parts, self._step, self._parts.state.produced(self._path)
-        if not parts.budget.take(result.produced, before):
+        if result.produced != before and not parts.budget.take(result.produced, before):
             result = attempts.failed(NO_ROOM)
         if result.produced != before:
             parts.state.put(records.OUTPUTS + self._path, result.produced)
@@ -294,7 +295,7 @@ class Task:
             ending = Ending(False, ending.exit_code, parts.overrun)
         state = policies.after_attempt(step, state, ending, now)
         parts.failures |= state.status == "failed" and step.mails_error
-        if state.tolerated or state.status not in ("failed", "retrying"):
+        if parts.unsaved and (state.tolerated or state.status not in ("failed", "retrying")):
             # This work will not be done again, and any of these files may be what it made.
             parts.update(unsaved=parts.state.progress.unsaved | parts.unsaved)
         if state.phase:

@@ -336,10 +336,9 @@ class Leg:
         if parts.containers:
             parts.unsaved |= {parts.masker.text(path): why for path, why in parts.containers.unsaved.items()}
         # A file that has since been deleted or has shrunk is no loss.
-        mended = before.keys() - parts.unsaved.keys()
-        parts.update(
-            unsaved={path: why for path, why in self._state.progress.unsaved.items() if path not in mended}
-        )
+        if mended := before.keys() - parts.unsaved.keys():
+            told = self._state.progress.unsaved
+            parts.update(unsaved={path: why for path, why in told.items() if path not in mended})
 
     def _mail_errors(self) -> None:
         """Begin a mail about the steps that have failed since the last one, if that one has gone."""

@@ -1,10 +1,14 @@
 """How much memory a process used, and whether it was killed for want of it."""
 
+import math
 import re
 import resource
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
+
+_MOMENT_SECONDS = 0.1
 
 
 def kills() -> int:
@@ -13,6 +17,28 @@ def kills() -> int:
         if count := re.search(rb"\noom_kill (\d+)", Path("/proc/vmstat").read_bytes()):
             return int(count[1])
     return 0
+
+
+class Kills:
+    """Tells whether the kernel has killed a process for want of memory since a program began.
+
+    The count is slow to read, so programs that begin within a moment share a reading.
+    """
+
+    def __init__(self) -> None:
+        self._count, self._read_at = 0, -math.inf
+
+    def before(self) -> int:
+        if time.monotonic() > self._read_at + _MOMENT_SECONDS:
+            self._read()
+        return self._count
+
+    def any_since(self, before: int) -> bool:
+        self._read()
+        return self._count > before
+
+    def _read(self) -> None:
+        self._count, self._read_at = kills(), time.monotonic()
 
 
 def peak_mb(usage: resource.struct_rusage) -> int:

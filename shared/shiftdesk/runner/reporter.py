@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, closing, suppress
 from functools import partial
+from io import FileIO
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -108,7 +109,9 @@ class Reporter:
         self._copies.keep_only(self._folders["artifacts"].entries)
         for name, folder in self._folders.items():
             left_out = dict(self._copies.unmade) if name == "masked" else {}
-            if delta := snapshots.enter_context(folder.changes(self._file_forms, left_out)):
+            if not folder.is_still_empty() and (
+                delta := snapshots.enter_context(folder.changes(self._file_forms, left_out))
+            ):
                 deltas[name] = delta
             lost = {path if name == "work" else f"{name}:{path}": why for path, why in left_out.items()}
             # Only the first few are kept, and a missing copy is what has the artifacts withheld.
@@ -125,7 +128,8 @@ class Reporter:
         self._count(entries)
         self._send_outputs_ahead(entries)
         answer = self._send(pieces, entries=entries, files=self._deltas, last=last, wake_at=wake_at)
-        self._write_journal([journal.line(self._clock(), note) for note in journal.describe(entries)])
+        if entries and not last:
+            self._write_journal([journal.line(self._clock(), note) for note in journal.describe(entries)])
         self._deltas = {}
         self._snapshots.close()
         self._heard, self.stop_at = answer.version, answer.stop_at
@@ -160,8 +164,8 @@ class Reporter:
     def _write_journal(self, lines: list[str]) -> None:
         """Steps can read the scheduler log, as a `failure` handler does to report it."""
         # On a full disk their copy falls behind, and the run goes on to report why its step failed.
-        with suppress(OSError), self._journal.open("a", encoding="utf-8") as file:
-            file.writelines(f"{line}\n" for line in lines)
+        with suppress(OSError), FileIO(self._journal, "a") as file:
+            file.write("".join(f"{line}\n" for line in lines).encode())
 
     def _count(self, entries: Entries) -> None:
         for key, step in entries.items():

@@ -107,6 +107,13 @@ class Folder:
         """Return what was last restored or reported."""
         return {path: known.entry for path, known in self._known.items()}
 
+    def is_still_empty(self) -> bool:
+        """Return whether it neither held nor holds anything, which is much quicker to tell than changes."""
+        try:
+            return not (self._known or os.listdir(self._root))  # noqa: PTH208 (bytes)
+        except OSError:
+            return False
+
     def is_unchanged(self) -> bool:
         """Return whether it still holds exactly what was last restored or reported."""
         packer = Packer(lambda _: {}, lambda: True)

@@ -113,10 +113,13 @@ class LogSink:
 
     def _file(self) -> int:
         if self._descriptor is None:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
+            flags = os.O_RDWR | os.O_CREAT | (0 if self._memory is None else os.O_TRUNC)
+            try:
+                self._descriptor = os.open(self._path, flags, 0o600)
+            except FileNotFoundError:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._descriptor = os.open(self._path, flags, 0o600)
         if self._memory is not None:
-            os.ftruncate(self._descriptor, 0)
             _write_at(self._descriptor, bytes(self._memory), 0)
             self._memory = None
         return self._descriptor

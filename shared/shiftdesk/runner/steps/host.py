@@ -49,6 +49,7 @@ def _locale() -> dict[str, str]:
     return found
 
 
+@cache
 def zone_variables(name: str) -> dict[str, str]:
     """Return the variables that make programs tell the time in that zone. They go on top of `variables`."""
     # Lambda's image may have no zone files, and the C library would then silently use UTC.
@@ -62,23 +63,23 @@ def _office() -> dict[str, str]:
     if fonts is None:
         return {}
     # Off Lambda it outlasts a leg, because matplotlib keeps its list of fonts here, which is slow to make.
-    settings = Path(tempfile.gettempdir(), f"shiftdesk-office-{os.getuid()}-{zlib.crc32(bytes(fonts)):x}")
+    settings = Path(f"{tempfile.gettempdir()}/shiftdesk-office-{os.getuid()}-{zlib.crc32(bytes(fonts)):x}")
     if not (settings / "fonts").is_symlink():
         settings.mkdir(0o700, parents=True, exist_ok=True)
         with suppress(FileExistsError), (settings / "matplotlibrc").open("x") as file:
             file.write(_MATPLOTLIBRC)
         with suppress(FileExistsError):
             (settings / "fonts").symlink_to(fonts)
-    found: dict[str, str | Path] = {
-        "KOREAN_FONT": fonts / "NanumGothic.ttf",
-        "KOREAN_BOLD_FONT": fonts / "NanumGothicBold.ttf",
-        "MPLCONFIGDIR": settings,
-        "XDG_DATA_HOME": settings,
+    found = {
+        "KOREAN_FONT": f"{fonts}/NanumGothic.ttf",
+        "KOREAN_BOLD_FONT": f"{fonts}/NanumGothicBold.ttf",
+        "MPLCONFIGDIR": str(settings),
+        "XDG_DATA_HOME": str(settings),
     }
     # Lambda puts layers on the path of its own interpreter only.
-    if (layers := fonts.parents[1]) != (image := Path(sysconfig.get_path("purelib"))):
+    if (layers := fonts.parents[1]) != (image := _image()):
         found["PYTHONPATH"] = _python_path(layers, image, settings / "python")
-    return {name: str(path) for name, path in found.items()}
+    return found
 
 
 def _python_path(layers: Path, image: Path, links: Path) -> str:
@@ -90,6 +91,12 @@ def _python_path(layers: Path, image: Path, links: Path) -> str:
     with suppress(FileExistsError):
         (links / "botocore").symlink_to(image / "botocore")
     return f"{links}{os.pathsep}{layers}"
+
+
+@cache
+def _image() -> Path:
+    """Return where the interpreter's own packages are."""
+    return Path(sysconfig.get_path("purelib"))
 
 
 @cache

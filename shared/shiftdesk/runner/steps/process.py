@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from io import FileIO
 from pathlib import Path
 
 from shiftdesk.base.codec import Record, replace
@@ -25,6 +26,7 @@ _CHUNK_BYTES = 1 * MB
 # How long a pipe that outlives the program is read, for the last words of a `tee` or the like.
 _LINGER_SEC = 0.2
 _LONGEST_POLL_SEC = 3600
+_kills = memory.Kills()
 
 
 class Cancel:
@@ -123,10 +125,10 @@ def run_process(
 ) -> None:
     """Returns when the program exits with 0, and raises StepFailed otherwise. `stdin` is a file."""
     watch.check()
-    errors, kills = _Errors(watch.stderr), memory.kills()
+    errors, kills = _Errors(watch.stderr), _kills.before()
     watch = replace(watch, stdout=errors if watch.stdout is watch.stderr else watch.stdout, stderr=errors)
     with ExitStack() as cleanup:
-        with Path(stdin).open("rb", buffering=0) as source:
+        with FileIO(stdin) as source:
             process, pipes = _start(argv, env, cwd, watch, source.fileno())
         cleanup.callback(_abandon, pipes)
         try:
@@ -148,7 +150,7 @@ def run_process(
     exit_code = code if code >= 0 else 128 - code
     if watch.cancel.stopped:
         raise Stopped(exit_code)
-    if exit_code == 128 + signal.SIGKILL and memory.kills() > kills:
+    if exit_code == 128 + signal.SIGKILL and _kills.any_since(kills):
         raise StepFailed(f"exit status {exit_code}: it was killed when memory ran out", exit_code)
     if code:
         raise Exited(exit_code)

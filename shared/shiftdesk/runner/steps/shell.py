@@ -57,7 +57,8 @@ def scratch_file(scope: Scope, kind: str, content: bytes) -> Iterator[str]:
 
 def _run_command(command: Command, scope: Scope, watch: Supervision) -> None:
     text, program = command.text, command.program
-    has_tilde = command.posix and any(value.text.startswith("~/") for value in scope.variables.values())
+    reads_variables = command.posix and "$" in text
+    has_tilde = reads_variables and any(value.text.startswith("~/") for value in scope.variables.values())
     env, left_out = _environment(scope, _local_paths(text) if has_tilde else ())
     with ExitStack() as files:
         # A shell variable has no size limit as long as it is not exported.
@@ -103,7 +104,10 @@ def _environment(scope: Scope, paths: Container[str] = ()) -> tuple[dict[bytes, 
     return _fitted(env)
 
 
-def _fitted(env: Mapping[bytes, bytes]) -> tuple[dict[bytes, bytes], list[str]]:
+def _fitted(env: dict[bytes, bytes]) -> tuple[dict[bytes, bytes], list[str]]:
+    whole = b"=".join((*env, *env.values()))
+    if len(whole) <= _LONGEST_STRING and b"\0" not in whole:
+        return env, []
     sizes = {name: len(name) + len(text) + 1 for name, text in env.items()}
     left_out = [name for name, text in env.items() if sizes[name] > _LONGEST_STRING or b"\0" in text]
     sizes = {name: size for name, size in sizes.items() if name not in left_out}
