@@ -4,7 +4,9 @@ Both are counters on the workspace's row, named for their period, so that one wr
 a new period needs no reset.
 """
 
-from shiftdesk.access import grants, lifecycle, rates, usage
+from contextlib import suppress
+
+from shiftdesk.access import grants, lifecycle, rates, usage, workspaces
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.aws.backend import Backend
 from shiftdesk.aws.table import ConditionFailed
@@ -16,11 +18,11 @@ _MINUTE_COUNTER = "calls_"
 _STALE_COUNTERS = 6
 
 
-def spend(backend: Backend, workspace_id: str, key_rate: int = 0) -> Workspace:
+def spend(backend: Backend, workspace_id: str, key_rate: int = 0, at: float | None = None) -> Workspace:
     """Count one call and return the workspace. A key that the operator made faster keeps its rate."""
-    now = backend.clock()
-    month, minute = usage.counter("calls", now), f"{_MINUTE_COUNTER}{int(now // MINUTE)}"
-    clause, values = usage.addition(backend, workspace_id, "calls", 1)
+    now = at or backend.clock()
+    month, minute = usage.counter("calls", now), _minute(now)
+    clause, values = usage.addition(backend, workspace_id, "calls", 1, now)
     try:
         workspace = lifecycle.renew(
             backend,
@@ -47,6 +49,25 @@ def spend(backend: Backend, workspace_id: str, key_rate: int = 0) -> Workspace:
     usage.notice(backend, workspace)
     _drop_stale_counters(backend, workspace, minute)
     return workspace
+
+
+def give_back(backend: Backend, workspace_id: str, at: float) -> None:
+    """Undo a call that was spent at that time."""
+    clause, values = usage.addition(backend, workspace_id, "calls", -1, at)
+    with suppress(ConditionFailed):
+        key, change = workspaces.key_of(workspace_id), f"{clause}, {_minute(at)} :amount"
+        backend.table.update(key, change, where="attribute_exists(pk)", **values)
+
+
+def share_used(workspace: Workspace, key_rate: int, now: float) -> float:
+    """Return the larger of the shares that are used of the month's quota and of the minute's rate."""
+    month = usage.Allowance.of(workspace, "calls", now)
+    in_minute = workspace.counters.get(_minute(now), 0)
+    return max(month.used / month.limit, in_minute / max(workspace.tier.rate, key_rate))
+
+
+def _minute(now: float) -> str:
+    return f"{_MINUTE_COUNTER}{int(now // MINUTE)}"
 
 
 def _drop_stale_counters(backend: Backend, workspace: Workspace, minute: str) -> None:

@@ -119,7 +119,7 @@ def admit(workspace: Workspace, meter: Meter, now: float) -> None:
 
 
 def add(backend: Backend, workspace_id: str, meter: Meter, amount: int) -> None:
-    _write(backend, workspace_id, *addition(backend, workspace_id, meter, amount))
+    _write(backend, workspace_id, *addition(backend, workspace_id, meter, amount, backend.clock()))
 
 
 def add_rows(backend: Backend, workspace_id: str, size: int) -> None:
@@ -129,9 +129,9 @@ def add_rows(backend: Backend, workspace_id: str, size: int) -> None:
             _write(backend, workspace_id, f"ADD {STORED} :size, {IN_ROWS} :size", {"size": size})
 
 
-def addition(backend: Backend, workspace_id: str, meter: Meter, amount: int) -> tuple[str, Row]:
+def addition(backend: Backend, workspace_id: str, meter: Meter, amount: int, now: float) -> tuple[str, Row]:
     """Return an `ADD` clause and its values. It also adds the bytes that this instance has yet to report."""
-    now, written = backend.clock(), backend.bucket.written.take(workspace_id)
+    written = backend.bucket.written.take(workspace_id)
     if meter == "stored_bytes":
         return f"ADD {STORED} :written", {"written": written + amount}
     clause = f"ADD {counter(meter, now)} :amount, {_day_counter(meter, _day(now))} :amount, {STORED} :written"

@@ -26,6 +26,13 @@ class Cache(Generic[K, V]):
             self._entries.move_to_end(key)
             return entry[0]
 
+    def take(self, key: K) -> V | None:
+        """Like `get`, but the entry leaves."""
+        with self._lock:
+            value, weight = self._entries.pop(key, (None, 0))
+            self._weight -= weight
+            return value
+
     def put(self, key: K, value: V, weight: int = 1) -> V:
         with self._lock:
             if old := self._entries.pop(key, None):

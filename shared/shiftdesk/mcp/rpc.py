@@ -30,9 +30,11 @@ def method(
     era: Literal["legacy", "modern"] | None = None,
     ttl_ms: int | None = None,
     meter: Metering = "requests",
+    spends: Callable[[Request], bool] | None = None,
 ) -> Callable[[Callable[[Call], Output | None]], Handler]:
     """Make the handler of the method `name` from a function that returns its result, or None if it wrote
-    the body itself. `ttl_ms` marks a result that revision 2026-07-28 lets a client cache.
+    the body itself. `ttl_ms` marks a result that revision 2026-07-28 lets a client cache. `spends`
+    guesses, before the request is admitted, whether it will spend the quota.
     """
 
     def serve(answer: Callable[[Call], Output | None], call: Call) -> None:
@@ -52,16 +54,20 @@ def method(
             call.send_json(success(call, result, ttl_ms))
         assert name in routes.WAITING or not call.response.wait, "the edge would send it past the front"
 
-    return lambda answer: endpoint(name, meter)(partial(serve, answer))
+    return lambda answer: endpoint(name, meter, spends)(partial(serve, answer))
 
 
-def endpoint(operation: str, meter: Metering = "requests") -> Callable[[Callable[[Call], None]], Handler]:
+def endpoint(
+    operation: str, meter: Metering = "requests", spends: Callable[[Request], bool] | None = None
+) -> Callable[[Callable[[Call], None]], Handler]:
     """Make a handler that admits the request, and has the decorated function fill in `call.response`."""
 
     def handle(serve: Callable[[Call], None], backend: Backend, event: Event) -> Event:
         call, code = Call(backend, event, "mcp"), None
         try:
             call.begin()
+            if spends:
+                call.charge.begin(partial(spends, call.request))
             counted_as = meter(call.request.body) if callable(meter) else meter
             call.admit(call.request.workspace_id, call.request.workspace_name, counted_as)
             serve(call)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import orjson
@@ -21,6 +22,9 @@ from shiftdesk.base import i18n, telemetry
 from shiftdesk.base.clock import MINUTE
 from shiftdesk.base.codec import replace
 from shiftdesk.web.proxy import EDGE, EVENT_STREAM, JSON, Request, Response, ResumeState, check_origin
+
+if TYPE_CHECKING:
+    from shiftdesk.access.charges import Charge
 
 # This bounds a wait that its client cannot resume. Lambda ends the front after 15 minutes.
 LONGEST_WAIT = 14 * MINUTE
@@ -48,6 +52,7 @@ class Visit:
         self._began = time.perf_counter()
         self.backend, self.surface = backend, surface
         self.request, self.response = Request.of(event), Response()
+        self._charge: Charge | None = None
         self.logged: dict[str, object] = {}
         """More fields for the request's log line. Never the caller's own text."""
 
@@ -71,6 +76,8 @@ class Visit:
 
     def end(self, operation: str, faulty: bool) -> Event:
         """Log the request, and return its reply."""
+        if self._charge:
+            self._charge.cancel()
         metrics = {"LatencyMs": round((time.perf_counter() - self._began) * 1000, 2), "Faults": int(faulty)}
         telemetry.measure(operation, metrics, status=self.response.status, **self.logged)
         return self.response.for_gateway(self.request.via_front, self.request.takes_gzip)
@@ -111,11 +118,19 @@ class Visit:
         """This costs a read, unless spending the quota has set it."""
         return workspaces.get(self.backend, self.workspace_id)
 
-    def spend(self) -> None:
-        # Most of MCP's functions spend nothing, and should not wait for this import.
-        from shiftdesk.access import quota
+    @property
+    def charge(self) -> "Charge":
+        if self._charge is None:
+            # Most of MCP's functions spend nothing, and should not wait for this import.
+            from shiftdesk.access.charges import Charge
 
-        self.workspace = quota.spend(self.backend, self.workspace_id, self.grant.rate)
+            request = self.request
+            caller = f"{request.workspace_id}/{request.workspace_name}/{request.headers.get('authorization')}"
+            self._charge = Charge(self.backend, caller)
+        return self._charge
+
+    def spend(self) -> None:
+        self.workspace = self.charge.settle(self.workspace_id, self.grant.rate)
 
     @property
     def base_url(self) -> str:

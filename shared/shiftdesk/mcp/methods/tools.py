@@ -7,12 +7,13 @@ import orjson
 
 from shiftdesk.access import audit
 from shiftdesk.base import errors
+from shiftdesk.base.limits import KB
 from shiftdesk.mcp import app, continuations, results, rpc, wire
 from shiftdesk.mcp.call import Call
 from shiftdesk.mcp.tool import Tool
 from shiftdesk.mcp.tools import command_line, dagu_change, dagu_execute, dagu_read, employee_tools, query_wiki
 from shiftdesk.mcp.wire import Output, RpcError
-from shiftdesk.web.proxy import report_fault
+from shiftdesk.web.proxy import Request, report_fault
 
 _LISTED: list[Tool[Any]] = [
     dagu_read.dagu_read,
@@ -79,7 +80,21 @@ def answer(call: Call) -> Output:
     return _failed(call, tool, failure, tool.context(given))
 
 
-call_tool = rpc.method("tools/call", meter=app.meter_of)(answer)
+def _spends(request: Request) -> bool:
+    """A wrong guess costs two writes. Parsing a large body twice would cost what the advance saves."""
+    try:
+        message = None if request.resumed or len(body := request.body) > 64 * KB else wire.parse(body)
+    except RpcError:
+        return False
+    match message:
+        case {"params": {"requestState": _}}:
+            return False
+        case {"params": {"name": str(name), "arguments": dict(sent)}} if tool := _BY_NAME.get(name):
+            return not tool.free(tool.clean(sent))
+    return False
+
+
+call_tool = rpc.method("tools/call", meter=app.meter_of, spends=_spends)(answer)
 
 
 def _failed(call: Call, tool: Tool[Any], error: errors.ShiftdeskError, context: Output) -> Output:
