@@ -2,6 +2,8 @@
 
 import io
 import json
+import ssl
+import subprocess
 import zlib
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -61,7 +63,9 @@ class Aws(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
         self.server.seen.append(
-            SimpleNamespace(method=self.command, path=self.path, headers=headers, body=body)
+            SimpleNamespace(
+                method=self.command, path=self.path, headers=headers, body=body, client=self.client_address
+            )
         )
         status, headers, body = self.server.answers.pop(0) if self.server.answers else (200, {}, b"")
         lines = "".join(
@@ -156,6 +160,7 @@ GET_ROW, GET_OBJECT, CALL = (
     ("s3", "get_object", OBJECT),
     ("lambda", "invoke", INVOKE),
 )
+X_SHA256 = "LXEWQrcmsEQBYnyp+6wy9chTD7GQPMTbAiWHF5IaSIE="
 GONE = (200, {"Content-Length": 99, "X-Hang-Up": 1}, b"{")
 
 
@@ -178,6 +183,8 @@ GONE = (200, {"Content-Length": 99, "X-Hang-Up": 1}, b"{")
             {"n": {"N": "2"}},
         ),
         (GET_OBJECT, [(200, {"x-amz-checksum-crc32": "jNwWgw=="}, b"x")], b"x"),
+        (GET_OBJECT, [(200, {"x-amz-checksum-crc32": "AAAAAA==-2"}, b"x")], b"x"),
+        (GET_OBJECT, [(200, {"x-amz-checksum-sha256": X_SHA256}, b"x")], b"x"),
         (GET_OBJECT, [(404, {}, xml("NoSuchKey"))], "NoSuchKey"),
         (GET_OBJECT, [(403, {}, b"")], "403"),
         (GET_OBJECT, [(503, {}, xml("SlowDown")), (206, {}, b"part")], b"part"),
@@ -209,8 +216,11 @@ def test_replies_have_the_same_outcome_after_as_many_requests(aws, route, call, 
     assert (found, len(aws.seen)) == (outcome, len(answers))
 
 
-def test_an_object_that_arrives_damaged_or_short_is_never_returned(aws):
-    aws.answers += [(200, {"x-amz-checksum-crc32": "jNwWgw=="}, b"y"), GONE] * 2
+@pytest.mark.parametrize(
+    "checksum", [{"x-amz-checksum-crc32": "jNwWgw=="}, {"x-amz-checksum-sha256": X_SHA256}]
+)
+def test_an_object_that_arrives_damaged_or_short_is_never_returned(aws, checksum):
+    aws.answers += [(200, checksum, b"y"), GONE] * 2
     with pytest.raises(Unavailable, match="ChecksumError"):
         aws.ours.call(*GET_OBJECT[:2], **OBJECT)
 
@@ -226,9 +236,35 @@ def test_a_transaction_is_sent_again_under_the_same_token_and_the_next_under_ano
 def test_an_invocation_is_not_sent_on_a_connection_that_lambda_has_closed(aws):
     aws.answers.append((200, {"X-Hang-Up": 1}, b"{}"))
     aws.ours.call(*CALL[:2], **INVOKE)
-    eventually(lambda: aws.closed)
+    eventually(lambda: aws.seen[0].client in aws.closed)
     aws.ours.call(*CALL[:2], **INVOKE)
     assert len(aws.seen) == 2
+
+
+def test_over_tls_only_a_trusted_server_of_the_right_name_hears_a_request_and_it_keeps_its_connection(
+    tmp_path,
+):
+    pem, tls = tmp_path / "both.pem", ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-keyout", pem, "-out", pem], check=True, capture_output=True)
+    tls.load_cert_chain(pem)
+
+    def clients(host, **trust):
+        variables = {"AWS_DEFAULT_REGION": REGION, "AWS_ENDPOINT_URL": f"https://{host}:{server.server_port}"}
+        return Clients(pytest.fail, Direct(variables | trust, lambda: CREDENTIALS))
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Aws) as server:
+        server.socket, server.seen, server.answers = tls.wrap_socket(server.socket, server_side=True), [], []
+        server.closed = []
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        for wary in (clients("127.0.0.1"), clients("localhost", AWS_CA_BUNDLE=pem)):
+            with pytest.raises(Unavailable, match="SSLCertVerificationError"):
+                wary.call(*CALL[:2], **INVOKE)
+        trusting = clients("127.0.0.1", AWS_CA_BUNDLE=pem)
+        for _ in range(3):
+            trusting.call(*CALL[:2], **INVOKE)
+        assert (len(server.seen), server.closed) == (3, [])
+        server.shutdown()
 
 
 def test_a_file_and_a_large_object_are_left_to_botocore():

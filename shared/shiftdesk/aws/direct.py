@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from shiftdesk import __version__
 from shiftdesk.aws import operations, signing
@@ -64,7 +65,7 @@ class Direct:
         headers["user-agent"] = USER_AGENT
         # Lambda counts the invocations in a chain by this, and stops one that has become a loop.
         if trace := self._variables.get("_X_AMZN_TRACE_ID"):
-            headers["x-amzn-trace-id"] = trace
+            headers["x-amzn-trace-id"] = quote(trace, safe="=;:")
         try:
             reply = pool.request(method, target, headers, body)
         except NoReply as error:

@@ -3,6 +3,7 @@
 Each takes botocore's arguments, and returns those parts of its result that the wrappers read.
 """
 
+import hashlib
 import io
 import os
 import re
@@ -105,8 +106,11 @@ def _get_object(Bucket: str, Key: str, Range: str = "") -> Exchange:
 
 
 def _object(reply: Reply) -> Any:
-    if (claimed := reply.headers.get("x-amz-checksum-crc32")) and claimed != _crc32(reply.body):
-        raise CallFailed("ChecksumError")
+    for name, checksum in ("crc32", _crc32), ("sha256", _sha256):
+        claimed = reply.headers.get(f"x-amz-checksum-{name}")
+        # With a dash it is made from the checksums of parts, as after an operator's copy of a large object.
+        if claimed and "-" not in claimed and claimed != checksum(reply.body):
+            raise CallFailed("ChecksumError")
     return {"Body": io.BytesIO(reply.body)}
 
 
@@ -117,3 +121,7 @@ def _put_object(Bucket: str, Key: str, Body: bytes) -> Exchange:
 
 def _crc32(data: bytes) -> str:
     return b64encode(zlib.crc32(data).to_bytes(4)).decode()
+
+
+def _sha256(data: bytes) -> str:
+    return b64encode(hashlib.sha256(data).digest()).decode()
