@@ -3,8 +3,10 @@
 import asyncio
 import os
 import sys
+import threading
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from queue import SimpleQueue
 from typing import Generic, NoReturn, TypeVar
 
 T = TypeVar("T")
@@ -24,14 +26,20 @@ class Flushes(Generic[T]):
         self._flush = flush
         self._next: _Group[T] = _Group()
         self._current: _Group[T] = _Group()
-        self._flushing: asyncio.Task[None] | None = None
+        self._flushing = False
+        self._loop = asyncio.get_running_loop()
+        # A task and an executor's futures would add half as much again to a quick device's flush.
+        self._handed: SimpleQueue[list[T]] = SimpleQueue()
+        threading.Thread(target=self._work, daemon=True).start()
 
     def add(self, name: str, write: T) -> None:
         """`name` is what the write changes."""
         self._next.names.add(name)
         self._next.writes.append(write)
-        if self._flushing is None:
-            self._flushing = asyncio.create_task(self._drain())
+        if not self._flushing:
+            self._flushing = True
+            # Not at once, since the request may have more to add.
+            self._loop.call_soon(self._begin)
 
     def holds(self, name: str) -> bool:
         return name in self._next.names or name in self._current.names
@@ -43,15 +51,24 @@ class Flushes(Generic[T]):
                 await group.flushed.wait()
                 return
 
-    async def _drain(self) -> None:
-        while self._next.writes:
-            self._current, self._next = self._next, _Group()
+    def _begin(self) -> None:
+        """Hand the next group to the thread, if it has any writes."""
+        self._current, self._next = self._next, _Group()
+        self._flushing = bool(self._current.writes)
+        if self._flushing:
+            self._handed.put(self._current.writes)
+
+    def _work(self) -> None:
+        while True:
             try:
-                await asyncio.to_thread(self._flush, self._current.writes)
-            except OSError as error:
+                self._flush(self._handed.get())
+            except Exception as error:  # noqa: BLE001 - without this thread, every writer would wait for ever
                 give_up(error)
-            self._current.flushed.set()
-        self._current, self._flushing = _Group(), None
+            self._loop.call_soon_threadsafe(self._end)
+
+    def _end(self) -> None:
+        self._current.flushed.set()
+        self._begin()
 
 
 def give_up(error: Exception) -> NoReturn:

@@ -18,6 +18,7 @@ from ministack.services import dynamodb, sqs, ssm
 
 from shiftdesk.aws.kinds import RowKind
 from shiftdesk.local import template
+from shiftdesk.local.emulator import shortcuts
 from shiftdesk.local.emulator.app import AwsRequest, Reply
 from shiftdesk.local.emulator.journal import Journal, JournalEntry
 
@@ -32,13 +33,23 @@ _COUNTERS: dict[str, str] = {
     RowKind.STREAMS: r"\w+",
 }
 _ATTRIBUTE = re.compile(r"(?<![:\w])(?!(?:SET|ADD|REMOVE|if_not_exists)\b)\w+")
+# ministack's own entrance would parse each request a second time.
+_ROW_READS = {
+    "GetItem": dynamodb._get_item,
+    "BatchGetItem": dynamodb._batch_get_item,
+    "Query": dynamodb._query,
+    "Scan": dynamodb._scan,
+}
+_ROW_WRITES = {
+    "PutItem": dynamodb._put_item,
+    "UpdateItem": dynamodb._update_item,
+    "DeleteItem": dynamodb._delete_item,
+    "TransactWriteItems": dynamodb._transact_write_items,
+}
 
 
 class Rows:
     """DynamoDB. It refuses any write that it would not know how to journal."""
-
-    _READS = ("GetItem", "BatchGetItem", "Query", "Scan")
-    _WRITES = ("PutItem", "UpdateItem", "DeleteItem", "TransactWriteItems")
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
@@ -52,13 +63,15 @@ class Rows:
         for entry in self._journal.entries("dynamodb"):
             partitions.setdefault(entry.pk, {})[entry.sk] = entry.value
         dynamodb.load_persisted_state(snapshot)
+        shortcuts.install()
 
     async def handle(self, request: AwsRequest) -> Reply:
-        if request.action not in self._READS + self._WRITES:
+        action = request.action
+        if (operation := _ROW_READS.get(action) or _ROW_WRITES.get(action)) is None:
             return _unsupported(request)
         sent = orjson.loads(request.body)
-        reply: Reply = await dynamodb.handle_request(*request)
-        if request.action in self._WRITES and reply[0] == 200:
+        reply: Reply = operation(sent)
+        if action in _ROW_WRITES and reply[0] == 200:
             entries = [self._current(pk, sk) for pk, sk in _written_keys(sent)]
             self._journal.record("dynamodb", entries, flush=not _only_counts(sent))
             # A workspace's own row is the last of it to go.
