@@ -7,25 +7,28 @@ trip, and the server's event loop would add two thread switches to it.
 import base64
 import socket
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import BaseRequestHandler, ThreadingTCPServer
 from typing import Any
-from urllib.parse import urlsplit
+
+import httptools
 
 from shiftdesk.aws.functions import Event, Functions
 from shiftdesk.base.errors import Unavailable
-from shiftdesk.base.limits import MB
+from shiftdesk.base.limits import KB, MB
 from shiftdesk.local.connection import LOOPBACK
 
 _LAMBDA_PAYLOAD_BYTES = 6 * MB
+_PIECE_BYTES = 64 * KB
 
 
-class FunctionUrl(ThreadingHTTPServer):
+class FunctionUrl(ThreadingTCPServer):
+    daemon_threads = True
     request_queue_size = 256
     functions: Functions
 
     def __init__(self, name: str, port: int = 0) -> None:
         """If `port` is taken, it listens on another."""
-        super().__init__((LOOPBACK, port), _Invocation)
+        super().__init__((LOOPBACK, port), _Invocations)
         self.name = name
         self.url = f"http://{LOOPBACK}:{self.server_port}/"
 
@@ -34,7 +37,6 @@ class FunctionUrl(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, args=(None,), daemon=True).start()
 
     def server_bind(self) -> None:
-        # The inherited method looks up this machine's name, which can take seconds.
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             self.socket.bind(self.server_address)
@@ -46,41 +48,87 @@ class FunctionUrl(ThreadingHTTPServer):
         """A caller hung up. A handler's own failure is logged by `Functions`."""
 
 
-class _Invocation(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    wbufsize = -1
-    server: FunctionUrl
+class _Request:
+    """What the parser has read of one request. It calls the `on_` methods."""
 
-    def do_POST(self) -> None:
-        length = self.headers.get("content-length", "0")
-        if not length.isdecimal() or int(length) > _LAMBDA_PAYLOAD_BYTES:
-            self.send_error(413)
-            return
-        try:
-            reply = self.server.functions.call(self.server.name, self._event(self.rfile.read(int(length))))
-        except Unavailable:
-            reply = {"statusCode": 502}
-        text = reply.get("body", "")
-        body = base64.b64decode(text) if reply.get("isBase64Encoded") else text.encode()
-        self.send_response_only(reply["statusCode"])
-        for name, value in (reply.get("headers", {}) | {"content-length": len(body)}).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
+    def __init__(self) -> None:
+        self.parser = httptools.HttpRequestParser(self)
+        self.target = b""
+        self.headers: dict[str, str] = {}
+        self.body = bytearray()
+        self.complete = self.keep_alive = False
 
-    def _event(self, body: bytes) -> Event:
+    def on_url(self, piece: bytes) -> None:
+        self.target += piece
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers[name.decode("latin-1").lower()] = value.decode("latin-1")
+
+    def on_body(self, piece: bytes) -> None:
+        self.body += piece
+
+    def on_message_begin(self) -> None:
+        if self.complete:
+            raise ValueError("A request came before the last one was answered.")
+
+    def on_message_complete(self) -> None:
+        self.complete, self.keep_alive = True, self.parser.should_keep_alive()
+
+    def event(self) -> Event:
         """Return the request in Lambda's payload format 2.0."""
-        target = urlsplit(self.path)
+        path, _, query = self.target.decode("latin-1").partition("?")
         return {
             "version": "2.0",
-            "rawPath": target.path,
-            "rawQueryString": target.query,
-            "headers": {name.lower(): value for name, value in self.headers.items()},
-            "requestContext": {"http": {"method": "POST", "path": target.path}},
-            "body": base64.b64encode(body).decode(),
+            "rawPath": path,
+            "rawQueryString": query,
+            "headers": self.headers,
+            "requestContext": {"http": {"method": "POST", "path": path}},
+            "body": base64.b64encode(self.body).decode(),
             "isBase64Encoded": True,
         }
 
-    def log_message(self, format: str, *args: Any) -> None:
-        """Nothing goes to the terminal."""
+
+class _Invocations(BaseRequestHandler):
+    """One connection's requests. `http.server` would take longer over each than control does."""
+
+    request: socket.socket
+    server: FunctionUrl
+
+    def handle(self) -> None:
+        self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while request := self._read():
+            self._send(self._answer(request))
+            if not request.keep_alive:
+                return
+
+    def _read(self) -> _Request | None:
+        """Return None if the connection is to end."""
+        request, size = _Request(), 0
+        while not request.complete:
+            if not (data := self.request.recv(_PIECE_BYTES)):
+                return None
+            try:
+                request.parser.feed_data(data)
+            except httptools.HttpParserError:
+                self._send({"statusCode": 400})
+                return None
+            size += len(data)
+            if max(size, int(request.headers.get("content-length", 0))) > _LAMBDA_PAYLOAD_BYTES:
+                self._send({"statusCode": 413})
+                return None
+        return request
+
+    def _answer(self, request: _Request) -> Event:
+        if request.parser.get_method() != b"POST":
+            return {"statusCode": 501}
+        try:
+            return self.server.functions.call(self.server.name, request.event())
+        except Unavailable:
+            return {"statusCode": 502}
+
+    def _send(self, reply: Event) -> None:
+        text, status = reply.get("body", ""), reply["statusCode"]
+        body = base64.b64decode(text) if reply.get("isBase64Encoded") else text.encode()
+        headers = reply.get("headers", {}) | {"content-length": len(body)}
+        lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        self.request.sendall(f"HTTP/1.1 {status} \r\n{lines}\r\n".encode("latin-1") + body)

@@ -56,8 +56,14 @@ def _listen(port: int) -> socket.socket:
         raise InvalidInput(f"Cannot listen on port {port}: {reason}. Choose another with --port.") from None
 
 
+class _LogFile(RotatingFileHandler):
+    def shouldRollover(self, record: logging.LogRecord) -> bool:
+        # The inherited method formats each record a second time, and looks the file up twice.
+        return self.stream is not None and self.stream.tell() >= self.maxBytes
+
+
 def _log_to_file(data: DataDir) -> None:
-    file = RotatingFileHandler(data.logs / "server.log", maxBytes=20 * MB, backupCount=4, encoding="utf-8")
+    file = _LogFile(data.logs / "server.log", maxBytes=20 * MB, backupCount=4, encoding="utf-8")
     file.setFormatter(telemetry.JsonLines())
     # The root logger gets libraries' warnings and errors, such as uvicorn's.
     telemetry.logger().handlers, logging.root.handlers = [file], [file]
