@@ -86,6 +86,8 @@ class Deployment:
             "shiftdesk.runner.link.time": SimpleNamespace(monotonic=self._simulation.clock),
             "shiftdesk.runner.link.threading": threads,
             "shiftdesk.runner.link.Link.keep_alive": lambda _: None,
+            # A process has one thread here.
+            "shiftdesk.runs.store.side_by_side": lambda work, items: list(map(work, items)),
         }
 
     @property

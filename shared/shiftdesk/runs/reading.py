@@ -62,7 +62,7 @@ class View:
 
     @cached_property
     def state(self) -> State:
-        return self.backend.service(RunStore).state(self.run)
+        return self.backend.service(RunStore).whole_state(self.run)
 
     def steps(self) -> list[tuple[str, Step]]:
         """The path and definition of each step, then of each handler."""

@@ -24,6 +24,7 @@ from shiftdesk.base.codec import replace
 from shiftdesk.base.errors import NotFound, Unavailable
 from shiftdesk.base.i18n import N_, _
 from shiftdesk.base.limits import KB, MB
+from shiftdesk.base.threads import side_by_side
 from shiftdesk.engine import journal, news
 from shiftdesk.engine.draft import Draft
 from shiftdesk.engine.records import Entries
@@ -93,6 +94,13 @@ class RunStore:
     def state(self, run: Run) -> State:
         return State(run.recent, [name for name, _size in run.segments], partial(self._load, run))
 
+    def whole_state(self, run: Run) -> State:
+        """Return the state with its segments fetched side by side. Finding the plan takes them all."""
+        names = [name for name, _size in run.segments]
+        absent = [name for name in names if self._objects.get(run.prefix + name) is None]
+        fetched = dict(zip(absent, side_by_side(partial(self._load, run), absent), strict=True))
+        return State(run.recent, names, lambda name: fetched.get(name) or self._load(run, name))
+
     def create(self, run: Run, entries: Entries, *notes: str) -> Run | None:
         """Store a new run. None when its id is taken."""
         stored = self._next(run, entries | journal.entry(1, run.created, [*notes]), _ROW_ENTRIES_BYTES)
@@ -158,8 +166,13 @@ class RunStore:
             run = replace(run, news=self._fitted(run, run.news | dict.fromkeys(own, version)))
         entries = draft.reported | own
         entries |= journal.entry(version, draft.now, [*journal.describe(entries), *draft.notes])
-        leg_is_over = draft.before.lease and not run.lease
-        return self._next(run, entries, _RESTING_ENTRIES_BYTES if leg_is_over else _ROW_ENTRIES_BYTES)
+        # Someone waits for a result and reads it at once, so a settled run's entries move when it is tidied.
+        rests = (
+            (run.tidied and not draft.before.tidied)
+            if run.settled
+            else (draft.before.lease and not run.lease)
+        )
+        return self._next(run, entries, _RESTING_ENTRIES_BYTES if rests else _ROW_ENTRIES_BYTES)
 
     def _fitted(self, run: Run, told: news.News) -> news.News:
         return news.fitted(
