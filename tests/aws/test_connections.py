@@ -61,7 +61,7 @@ def peer(request, monkeypatch):
         yield server
         server.shutdown()
         transfer._pool().clear()
-        link._connection(server.url)._http.close()
+        link._connection(server.url).close()
 
 
 @pytest.mark.parametrize(

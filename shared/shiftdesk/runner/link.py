@@ -1,9 +1,9 @@
 """A runner's calls to control. Each is safe to repeat, and is repeated for as long as the lease may last."""
 
 import hashlib
-import http.client
 import io
 import secrets
+import ssl
 import threading
 import time
 from collections.abc import Callable
@@ -14,9 +14,10 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from shiftdesk.base import codec, connections
+from shiftdesk.base import codec
 from shiftdesk.base.codec import replace
 from shiftdesk.base.errors import Conflict, InvalidInput, ShiftdeskError
+from shiftdesk.base.http_pool import HttpPool
 from shiftdesk.base.limits import MB
 from shiftdesk.engine import terms
 from shiftdesk.protocol import calls
@@ -142,34 +143,11 @@ class ControlServices:
         return answer.status, answer.text
 
 
-class _Connection:
-    """One keep-alive connection, which a warm runner keeps from leg to leg."""
-
-    def __init__(self, url: str) -> None:
-        address = urlsplit(url)
-        kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
-        # http.client turns on TCP_NODELAY, and reconnects after a close.
-        self._http = kind(address.netloc, timeout=_TIMEOUT_SECONDS)
-        self._path = address.path or "/"
-        self._lock = threading.Lock()
-        self._used = 0.0
-
-    def post(self, token: str, body: bytes) -> tuple[int, bytes]:
-        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        with self._lock:
-            if connections.is_stale(self._used):
-                self._http.close()
-            self._used = time.time()
-            try:
-                self._http.request("POST", self._path, body, headers)
-                reply = self._http.getresponse()
-                return reply.status, reply.read()
-            except (OSError, http.client.HTTPException) as error:
-                self._http.close()
-                raise ConnectionError(type(error).__name__) from None
-
-
-_connection = cache(_Connection)
+@cache
+def _connection(url: str) -> HttpPool:
+    """A warm runner keeps its connection from leg to leg."""
+    tls = ssl.create_default_context() if urlsplit(url).scheme == "https" else None
+    return HttpPool(url, _TIMEOUT_SECONDS, _TIMEOUT_SECONDS, tls)
 
 
 def forget_connections() -> None:
@@ -178,4 +156,6 @@ def forget_connections() -> None:
 
 
 def over_http(url: str, token: str, body: bytes) -> tuple[int, bytes]:
-    return _connection(url).post(token, body)
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+    reply = _connection(url).request("POST", urlsplit(url).path or "/", headers, body)
+    return reply.status, reply.body
