@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from shiftdesk.base.limits import KB
 from shiftdesk.language.plan import ShellText
@@ -48,8 +49,9 @@ def those_that_fit(variables: Mapping[str, str], watch: Supervision) -> dict[str
 def scratch_file(scope: Scope, kind: str, content: bytes) -> Iterator[str]:
     path = scope.scratch_path(kind)
     try:
-        path.touch(0o600)
-        path.write_bytes(content)
+        # In one go: ext4 writes a file out to the disk at once if it was first made and then truncated.
+        with open(path, "wb", opener=partial(os.open, mode=0o600)) as file:
+            file.write(content)
         yield str(path)
     finally:
         path.unlink(missing_ok=True)
