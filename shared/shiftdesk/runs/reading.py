@@ -64,6 +64,10 @@ class View:
     def state(self) -> State:
         return self.backend.service(RunStore).whole_state(self.run)
 
+    @cached_property
+    def uri(self) -> str:
+        return self.run.ref.uri
+
     def steps(self) -> list[tuple[str, Step]]:
         """The path and definition of each step, then of each handler."""
         plan = self.state.plan

@@ -6,6 +6,7 @@ Beyond Dagu's keys, a step has `decisions`, `depends`, `durationMs`, `employee`,
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import orjson
 
@@ -41,6 +42,8 @@ NUMBERS = {label: number for number, label in enumerate(RUN_STATUSES)} | {"skipp
 _OUTPUT_BYTES = 256 * KB
 _FAILURE_BYTES = 500
 _TEXT_LENGTH = 128 * KB
+# A run's steps share few seconds.
+_second = lru_cache(maxsize=64)(rfc3339)
 
 
 def status(label: str) -> Reply:
@@ -142,7 +145,7 @@ def _milliseconds(started: float, finished: float) -> int:
 
 
 def when(moment: float) -> str:
-    return rfc3339(moment) if moment else ""
+    return _second(int(moment)) if moment else ""
 
 
 def present(**fields: object) -> Reply:
@@ -185,7 +188,7 @@ def _failure(view: View) -> Reply | None:
 
 
 def step_entry(view: View, path: str, step: Step) -> Reply:
-    state, stem = view.state.step(path), uris.step(view.run.ref.uri, step.name)
+    state, stem = view.state.step(path), uris.step(view.uri, step.name)
     return {
         "name": step.name,
         **progress(state),
@@ -199,19 +202,21 @@ def _particulars(view: View, path: str, step: Step) -> Reply:
     """What only some kinds of step have."""
     state = view.state.step(path)
     shown = present(
-        foreachUri=step.foreach and f"{uris.step(view.run.ref.uri, step.name)}/foreach",
-        subRuns=sub_runs(view, path, step),
-        employee=_employee(view, path, step),
+        foreachUri=step.foreach and f"{uris.step(view.uri, step.name)}/foreach",
+        subRuns=(step.foreach or step.child) and sub_runs(view, path, step),
+        employee=(step.foreach or step.asks_employee) and _employee(view, path, step),
         peakMemoryMb=state.peak_mb,
     )
     if state.exit_code is not None:
         shown["exitCode"] = state.exit_code
     if step.gate and (decisions := view.state.answer(path).decisions):
         shown["decisions"] = codec.plain(decisions)
+    if not state.at_gate:
+        return shown
     prompt, who = _shown_prompt(state.prompt), approvers.shown(step.gate)
-    if state.at_gate and step.human_task:
+    if step.human_task:
         shown["humanTask"] = {"prompt": prompt} | present(form=step.human_task.form) | who
-    elif state.at_gate and (gate := step.approval):
+    elif gate := step.approval:
         shown["approval"] = present(prompt=prompt, input=list(gate.input), required=list(gate.required)) | who
     return shown
 
@@ -231,7 +236,7 @@ def _shown_prompt(prompt: str) -> str:
 
 
 def _node(view: View, path: str, step: Step) -> Reply:
-    state, logs = view.state.step(path), f"{uris.step(view.run.ref.uri, step.name)}/logs"
+    state, logs = view.state.step(path), f"{uris.step(view.uri, step.name)}/logs"
     return {
         "step": {"name": step.name} | present(id=step.id, depends=list(step.depends)),
         "startedAt": "",
