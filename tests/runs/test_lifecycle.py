@@ -13,6 +13,7 @@ from shiftdesk.access.actor import OPERATOR
 from shiftdesk.aws.backend import Backend
 from shiftdesk.background import tick
 from shiftdesk.base.clock import DAY, rfc3339
+from shiftdesk.runs.store import RunStore
 from shiftdesk.workflows.editor import Editor
 from tests.runs.client import about, act, ended, once, refused, start, steps
 from tests.support.server import wait_until_gone
@@ -260,3 +261,18 @@ def test_a_one_off_start_that_was_missed_is_made_late_or_else_recorded(mcp, serv
     (run,) = eventually(lambda: mcp.read("runs")["items"])
     assert (run["name"], ended(mcp, run)["statusLabel"]) == ("late", "succeeded")
     eventually(lambda: "more than a day late" in str(server.cli("audit", "--workspace", mcp.workspace.name)))
+
+
+def test_a_wait_is_answered_from_memory_only_by_an_end_that_is_fresh_and_new_to_it(world):
+    store = world.backend.service(RunStore)
+    ref = world.start("steps: [{run: echo hi}]")
+    seen = store.get(ref).signal
+    assert store.just_ended(ref, seen) is None
+
+    world.settle()
+    ended = store.just_ended(ref, seen)
+    assert (ended.status, ended.version) == ("succeeded", store.get(ref).version)
+    # Whoever has seen this end waits for a retry, which another instance may have begun.
+    assert store.just_ended(ref, ended.signal) is None
+    world.clock.advance(1)
+    assert store.just_ended(ref, seen) is None

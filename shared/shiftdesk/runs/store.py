@@ -82,6 +82,12 @@ class RunStore:
             raise missing(ref)
         return run
 
+    def just_ended(self, ref: Ref, since: int) -> Run | None:
+        """Return the run if this instance saw it end in the last second, and after the signal `since`."""
+        run = self._runs.get(ref)
+        is_news = run and run.ended and run.signal > since and not run.expiring
+        return run if run and is_news and self._backend.clock() < run.finished + 1 else None
+
     def summaries(self, refs: Iterable[Ref]) -> list[Summary]:
         rows = self._backend.table.get_many(map(key_of, refs), "summary").values()
         return [orjson.loads(row["summary"]) for row in rows if "summary" in row]

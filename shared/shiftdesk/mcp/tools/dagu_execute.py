@@ -7,7 +7,7 @@ from msgspec import field
 
 from shiftdesk.access import scopes
 from shiftdesk.base import uris
-from shiftdesk.base.codec import Json
+from shiftdesk.base.codec import Json, replace
 from shiftdesk.base.errors import InvalidInput, NotFound, Unavailable
 from shiftdesk.mcp import app, results
 from shiftdesk.mcp.call import Call
@@ -83,6 +83,8 @@ class _Waiting(Waiting, frozen=True):
     seconds: float
     zone: str = "UTC"
     """The workspace's time zone, carried along so that no later reply has to read it."""
+    seen: int | None = None
+    """The run's signal as the wait began."""
 
     def __post_init__(self) -> None:
         if not all(
@@ -242,10 +244,15 @@ def _retry_warning(call: Call, arguments: ExecuteArguments, run: "Run") -> str:
 def _waited(call: Call, waiting: _Waiting, run: "Run | None" = None) -> Output:
     """Return the result as of now. If the run goes on and time remains, the front is asked to come back."""
     from shiftdesk.aws.watch import Watch
+    from shiftdesk.engine.run import Ref
     from shiftdesk.hosting.streams import CROWDED
     from shiftdesk.runs import brief, reading, report, store
 
     output, backend = waiting.output, call.backend
+    if waiting.seen is not None:
+        # In local mode the run's last write was made in this process, which saves reading it.
+        ref = Ref(call.workspace_id, output["dagName"], output["dagRunId"])
+        run = backend.service(store.RunStore).just_ended(ref, waiting.seen)
     try:
         view = (
             reading.View(backend, run)
@@ -266,7 +273,7 @@ def _waited(call: Call, waiting: _Waiting, run: "Run | None" = None) -> Output:
         outcome = f"The run goes on, and was not waited for. {CROWDED} Read it later."
     else:
         outcome = f"The run did not reach a terminal state within {waiting.seconds:g}s; it goes on."
-        call.wait(Watch(*store.key_of(run.ref), run.signal), waiting)
+        call.wait(Watch(*store.key_of(run.ref), run.signal), replace(waiting, seen=run.signal))
     progress = {"completed": run.ended, **report.status(run.status), **shown}
     return _result(call, f"{_DONE}. {outcome}", output | progress, waiting.zone)
 
