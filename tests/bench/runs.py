@@ -37,7 +37,7 @@ def _timed(mcp):
     # What follows a run's end, such as freeing its places, belongs to neither run.
     time.sleep(0.05)
     began = time.perf_counter()
-    assert mcp.run("bench")["statusLabel"] == "succeeded"
+    assert mcp.call("dagu_execute", action="start", name="bench", wait=True)["statusLabel"] == "succeeded"
     return (time.perf_counter() - began) * 1000
 
 
