@@ -39,6 +39,8 @@ def serve(data: DataDir, port: int, on_ready: Callable[[Backend], None]) -> None
             data.remember(control_port=control.server_port)
             settings = replace(connection.settings(data), control_url=control.url)
             functions = LocalFunctions(settings, connection.clients(data), runners)
+            # Now, while the runners start. Two threads that import botocore at once can see it half made.
+            functions.backend.clients.sdk()
             runners.wait_until_ready()
             control.start(functions)
             background.start(functions.backend, data)
