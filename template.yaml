@@ -225,6 +225,8 @@ Globals:
         SHIFTDESK_STACK: !Ref AWS::StackName
         SHIFTDESK_AWS_DOMAIN: !Ref AWS::URLSuffix
         SHIFTDESK_TABLE: !Ref Table
+        # The output RunPartitions repeats this.
+        SHIFTDESK_RUN_PARTITIONS: "16"
         SHIFTDESK_BUCKET: !Ref Bucket
         SHIFTDESK_RUNS_QUEUE: !Ref RunsQueue
         SHIFTDESK_TURNS_QUEUE: !Ref TurnsQueue
@@ -2242,6 +2244,7 @@ Outputs:
   LogGroup: {Value: !Ref Logs}
   # The rest is for `shiftdesk --stack`.
   Table: {Value: !Ref Table}
+  RunPartitions: {Value: "16"}
   Bucket: {Value: !Ref Bucket}
   RunsQueue: {Value: !Ref RunsQueue}
   TurnsQueue: {Value: !Ref TurnsQueue}

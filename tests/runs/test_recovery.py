@@ -7,10 +7,14 @@ from contextlib import contextmanager
 import pytest
 
 from shiftdesk.access.actor import OPERATOR
+from shiftdesk.aws.kinds import DueKind
+from shiftdesk.aws.table import Table
+from shiftdesk.background import tick
 from shiftdesk.base.codec import replace
 from shiftdesk.base.errors import Unavailable
 from shiftdesk.capacity.lines import send_hints
 from shiftdesk.engine.run import LEASE_SECONDS
+from shiftdesk.local import template
 from shiftdesk.protocol.messages import Message
 from shiftdesk.runner.link import LeaseLost
 from shiftdesk.runs import decisions, interventions, queues, store
@@ -233,3 +237,24 @@ def test_a_run_goes_on_although_a_newer_version_has_added_fields_to_it(world):
 
 class AddedLater(Message, frozen=True):
     pass
+
+
+def test_the_tick_finds_runs_in_every_partition_earliest_first_and_those_of_an_earlier_release(
+    world,
+):
+    backend, spec = world.backend, "steps: [{run: 'true'}]"
+    refs = [world.start(spec, name="older")]
+    deployed = template.load()
+    count = deployed["Globals"]["Function"]["Environment"]["Variables"]["SHIFTDESK_RUN_PARTITIONS"]
+    assert deployed["Outputs"]["RunPartitions"]["Value"] == count
+    backend.table = Table(backend.clients, backend.settings.table, int(count))
+    for number in range(11):
+        world.clock.advance(1)
+        refs.append(world.start(spec, name=f"newer{number}"))
+    assert len({backend.table.get(store.key_of(ref))["due"] for ref in refs}) > 2
+    assert list(backend.table.due(DueKind.RUN, world.clock() + 3600)) == list(map(store.key_of, refs))
+
+    world.messages.clear()
+    world.clock.advance(3600)
+    assert tick.sweep(backend, "runs") == {"runs": 12}
+    assert {ref for _, message in world.messages for ref in message.runs} == set(refs)

@@ -30,7 +30,7 @@ class Backend:
         self.settings = settings
         self.clients = clients
         self.clock = clock
-        self.table = Table(clients, settings.table)
+        self.table = Table(clients, settings.table, settings.run_partitions)
         self.bucket = Bucket(clients, settings.bucket)
         self.parameters = Parameters(clients, settings.stack)
         self.runs_queue = Queue(clients, settings.runs_queue)

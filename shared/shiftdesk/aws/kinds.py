@@ -68,7 +68,7 @@ class RowKind(StrEnum):
 
 
 class DueKind(StrEnum):
-    """The kinds of work that the tick looks for. Each is a partition of the table's `due` index."""
+    """The kinds of work that the tick looks for. Each names its partitions of the table's `due` index."""
 
     SCHEDULE = "schedule"
     RUN = "run"

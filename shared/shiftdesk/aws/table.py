@@ -9,12 +9,14 @@ index, which lags the table, by carrying its two keys; both indexes project only
 In expressions `#name` is the attribute `name`, and `:name` is the keyword argument `name`.
 """
 
+import heapq
 import random
 import re
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 from shiftdesk.aws.clients import Clients
@@ -74,9 +76,10 @@ class Write(NamedTuple):
 
 
 class Table:
-    def __init__(self, clients: Clients, name: str) -> None:
+    def __init__(self, clients: Clients, name: str, run_partitions: int = 1) -> None:
         self._clients = clients
         self._name = name
+        self._run_partitions = [DueKind.RUN, *(f"{DueKind.RUN}#{at}" for at in range(1, run_partitions))]
         self.listeners: list[Callable[[Key, Row], None]] = []
         """Each is told of every row that this process writes, so that local mode need not poll."""
 
@@ -166,7 +169,12 @@ class Table:
 
     def due(self, kind: DueKind, until: float) -> Iterator[Key]:
         """Yield the keys of what is due by then, earliest first. The index lags: read each row again."""
-        return map(Key.of, self.query(kind, index="due", high=until))
+        found = (self.query(each, index="due", high=until) for each in self.due_partitions(kind))
+        return map(Key.of, heapq.merge(*found, key=itemgetter("due_at")))
+
+    def due_partitions(self, kind: DueKind) -> Sequence[str]:
+        """Return what a row of that kind may have as `due`. Runs are written too often for one partition."""
+        return self._run_partitions if kind is DueKind.RUN else [kind]
 
     def scan(self, where: str | None = None, /, **values: Any) -> Iterator[Row]:
         """Yield every row that matches. It reads the whole table, so only the operator's commands use it."""

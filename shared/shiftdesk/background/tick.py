@@ -12,6 +12,7 @@ from shiftdesk.aws.kinds import DueKind
 from shiftdesk.aws.queue import Queue
 from shiftdesk.aws.table import Key
 from shiftdesk.base import telemetry
+from shiftdesk.base.threads import side_by_side
 from shiftdesk.employee import overdue
 from shiftdesk.protocol import messages
 from shiftdesk.runs.store import ref_of
@@ -29,6 +30,7 @@ class Sweep(NamedTuple):
     queue: Callable[[Backend], Queue] = lambda backend: backend.runs_queue
     per_message: int = 1
     per_tick: int = 20_000
+    """This counts once for each of the kind's partitions, and each adds a thread that sends."""
     prepare: Callable[[Backend], None] = lambda backend: None
     """Is called before the messages are sent, if anything is due."""
 
@@ -43,6 +45,7 @@ SWEEPS = {
         DueKind.RUN,
         lambda _, keys: messages.VisitRuns(tuple(map(ref_of, keys))),
         per_message=messages.MOST_PER_MESSAGE,
+        per_tick=10_000,
     ),
     "files": Sweep(DueKind.FILES, lambda workspace, _: messages.SweepEmployeeFiles(workspace)),
     "turns": Sweep(
@@ -96,17 +99,25 @@ def _hand_over(backend: Backend, name: str, failures: list[Exception]) -> int:
             failures.append(error)
 
     sweep = SWEEPS[name]
+    partitions = len(backend.table.due_partitions(sweep.kind))
+
+    def send(batch: list[Key]) -> None:
+        if len(failures) < _MOST_FAILURES:
+            with noting_failure():
+                workspace_id = batch[0].workspace_id
+                sweep.queue(backend).send(workspace_id, sweep.message(workspace_id, batch))
+
     due: dict[str, list[Key]] = defaultdict(list)
     with noting_failure():
-        for key in islice(backend.table.due(sweep.kind, backend.clock()), sweep.per_tick):
+        for key in islice(backend.table.due(sweep.kind, backend.clock()), sweep.per_tick * partitions):
             due[key.workspace_id].append(key)
         if due:
             sweep.prepare(backend)
     # The shortest first, so that one workspace's backlog delays no other.
-    for workspace_id, keys in sorted(due.items(), key=lambda entry: len(entry[1])):
-        for start in range(0, len(keys), sweep.per_message):
-            if len(failures) < _MOST_FAILURES:
-                with noting_failure():
-                    message = sweep.message(workspace_id, keys[start : start + sweep.per_message])
-                    sweep.queue(backend).send(workspace_id, message)
+    batches = [
+        keys[start : start + sweep.per_message]
+        for keys in sorted(due.values(), key=len)
+        for start in range(0, len(keys), sweep.per_message)
+    ]
+    side_by_side(send, batches, partitions)
     return sum(map(len, due.values()))

@@ -14,6 +14,8 @@ class Settings(Record, frozen=True):
     aws_domain: str = "amazonaws.com"
     """What ends the host names of AWS in this Region."""
     table: str = ""
+    run_partitions: int = 1
+    """How many partitions of the `due` index the runs share. Lowering it would hide runs from the tick."""
     bucket: str = ""
     runs_queue: str = ""
     turns_queue: str = ""

@@ -19,7 +19,7 @@ def meanwhile(work: Callable[[], R]) -> Future[R]:
 
 def side_by_side(work: Callable[[T], R], items: Collection[T], threads: int = 8) -> list[R]:
     """Return the result for each item, in order."""
-    if len(items) < 2:
+    if min(len(items), threads) < 2:
         return [work(item) for item in items]
     context = copy_context()
     with ThreadPoolExecutor(threads) as pool:

@@ -180,6 +180,7 @@ def _deployed(stack: str) -> "Backend":
     variables = {f"SHIFTDESK_{setting}": outputs[name] for name, setting in _OUTPUTS.items()}
     parameters = {each["ParameterKey"]: each["ParameterValue"] for each in described.get("Parameters", [])}
     variables |= {f"SHIFTDESK_{setting}": parameters.get(name, "") for name, setting in _PARAMETERS.items()}
+    variables["SHIFTDESK_RUN_PARTITIONS"] = outputs.get("RunPartitions", "")
     variables["SHIFTDESK_EDGE"] = str("Distribution" in outputs)
     if parameters.get("Machines") == "true":
         variables["SHIFTDESK_MACHINE_PROJECT"] = f"{described['StackName']}-machine"

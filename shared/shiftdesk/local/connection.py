@@ -148,6 +148,7 @@ def settings(data: DataDir) -> Settings:
         local=True,
         stack=Settings().stack,
         table=template.TABLE,
+        run_partitions=1,
         bucket=template.BUCKET,
         runs_queue=f"{queues}/{template.QUEUES['runs_queue']}",
         turns_queue=f"{queues}/{template.QUEUES['turns_queue']}",

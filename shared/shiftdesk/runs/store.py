@@ -111,7 +111,7 @@ class RunStore:
         """Store a new run. None when its id is taken."""
         stored = self._next(run, entries | journal.entry(1, run.created, [*notes]), _ROW_ENTRIES_BYTES)
         try:
-            self._backend.table.put(key_of(run.ref), _encode(stored), where="attribute_not_exists(pk)")
+            self._backend.table.put(key_of(run.ref), self._row(stored), where="attribute_not_exists(pk)")
         except ConditionFailed as failure:
             if failure.row is None or _decode(failure.row).uid != run.uid:
                 return None
@@ -152,7 +152,7 @@ class RunStore:
         """Return None once `new` is stored, and otherwise the run that is there instead."""
         try:
             self._backend.table.put(
-                key_of(new.ref), _encode(new), where="#stamp = :stamp", stamp=old.stamps[-1]
+                key_of(new.ref), self._row(new), where="#stamp = :stamp", stamp=old.stamps[-1]
             )
         except ConditionFailed as failure:
             found = _decode(failure.row) if failure.row else None
@@ -162,6 +162,10 @@ class RunStore:
                 raise missing(new.ref) from None
             return found
         return None
+
+    def _row(self, run: Run) -> Row:
+        partitions = self._backend.table.due_partitions(DueKind.RUN)
+        return _encode(run, partitions[zlib.crc32(run.uid.encode()) % len(partitions)])
 
     def _prepare(self, draft: Draft) -> Run | None:
         own = draft.take_changes()
@@ -222,7 +226,7 @@ class RunStore:
         return value
 
 
-def _encode(run: Run) -> Row:
+def _encode(run: Run, due: str = DueKind.RUN) -> Row:
     row: Row = {"stamp": run.stamps[-1], "signal": run.signal, "run": zlib.compress(codec.dumps(run), 1)}
     if run.settled:
         row["settled"] = run.settled
@@ -231,7 +235,7 @@ def _encode(run: Run) -> Row:
     if run.host and run.placement.kind == "machine":
         row["machine"] = run.host
     if run.check_at is not None:
-        row |= {"due": DueKind.RUN, "due_at": math.ceil(run.check_at)}
+        row |= {"due": due, "due_at": math.ceil(run.check_at)}
     if run.page and not run.expiring:
         row["list"] = page_partition(run.ref.workspace_id, run.page)
         row["list_at"] = f"{sortable(run.created)}#{run.uid}"
