@@ -182,6 +182,14 @@ GONE = (200, {"Content-Length": 99, "X-Hang-Up": 1}, b"{")
             [(400, {}, problem("ConditionalCheckFailedException", Item={"n": {"N": "2"}}))],
             {"n": {"N": "2"}},
         ),
+        (
+            ("dynamodb", "update_item", ROW),
+            [
+                (400, {"x-amz-crc32": 1}, problem("ConditionalCheckFailedException", Item={"n": {"N": "3"}})),
+                (400, {}, problem("ConditionalCheckFailedException", Item={"n": {"N": "2"}})),
+            ],
+            {"n": {"N": "2"}},
+        ),
         (GET_OBJECT, [(200, {"x-amz-checksum-crc32": "jNwWgw=="}, b"x")], b"x"),
         (GET_OBJECT, [(200, {"x-amz-checksum-crc32": "AAAAAA==-2"}, b"x")], b"x"),
         (GET_OBJECT, [(200, {"x-amz-checksum-sha256": X_SHA256}, b"x")], b"x"),
@@ -302,3 +310,15 @@ def test_a_function_from_a_snapshot_signs_with_what_lambda_serves_and_passes_on_
         assert (headers["x-amzn-trace-id"], headers["x-amz-security-token"]) == (trace, "t")
         assert "Credential=SERVED/" in headers["authorization"]
     assert len(aws.seen) == 3
+
+
+@pytest.mark.parametrize("name", ["HTTP_PROXY", "http_proxy"])
+def test_a_function_goes_through_the_proxy_that_it_is_given_as_under_sam_local(aws, monkeypatch, name):
+    for exception in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(exception, raising=False)
+    monkeypatch.setenv(name, aws.url)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
+    entry.deployed_backend.__wrapped__().functions.send("runner", {})
+    assert [request.path for request in aws.seen] == [
+        "http://127.0.0.1:9/2015-03-31/functions/shiftdesk-runner/invocations"
+    ]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Clients:
     """`new_session` and `connection` are for botocore. Without `direct`, it makes every call.
 
-    That is for the operator's commands, which must follow their profile, proxy and endpoints.
+    That is for whatever must follow a profile, a proxy or other hosts, such as the operator's commands.
     """
 
     def __init__(

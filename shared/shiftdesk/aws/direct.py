@@ -4,6 +4,7 @@ import hashlib
 import random
 import ssl
 import time
+import zlib
 from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,6 +20,12 @@ from shiftdesk.base.http_pool import HttpPool, NoReply, NotSent
 
 CONNECT_SECONDS = 3
 USER_AGENT = f"shiftdesk/{__version__}"
+_OTHER_ROUTES = ("HTTP_PROXY", "HTTPS_PROXY", "AWS_USE_FIPS_ENDPOINT", "AWS_USE_DUALSTACK_ENDPOINT")
+
+
+def suits(variables: Mapping[str, str]) -> bool:
+    """Only botocore follows a proxy, which is how `sam local` reaches the store, or knows other hosts."""
+    return not any(variables.get(name) or variables.get(name.lower()) for name in _OTHER_ROUTES)
 
 
 def read_seconds(service: str) -> int:
@@ -70,6 +77,9 @@ class Direct:
             reply = pool.request(method, target, headers, body)
         except NoReply as error:
             raise CallFailed(str(error), sent=not isinstance(error, NotSent)) from None
+        # DynamoDB sends this with a refusal too, which may hold a row.
+        if (claimed := reply.headers.get("x-amz-crc32")) and claimed != str(zlib.crc32(reply.body)):
+            raise CallFailed("ChecksumError")
         if reply.status >= 300:
             raise operations.failure(reply)
         return result(reply)
@@ -88,7 +98,7 @@ def url_on_aws(service: str, region: str, domain: str, bucket: str = "") -> str:
 
 
 def _authorities(variables: Mapping[str, str]) -> str | Path:
-    """Trust what botocore does. Lambda's own list takes several times as long to load."""
+    """Trust the list that comes with botocore. Lambda's own takes several times as long to load."""
     botocore = find_spec("botocore")
     assert botocore and botocore.origin
     return variables.get("AWS_CA_BUNDLE") or Path(botocore.origin).with_name("cacert.pem")

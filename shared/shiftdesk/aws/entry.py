@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from shiftdesk.aws import snapshots
 from shiftdesk.aws.backend import Backend
 from shiftdesk.aws.clients import Clients
-from shiftdesk.aws.direct import Direct
+from shiftdesk.aws.direct import Direct, suits
 from shiftdesk.aws.functions import Event
 from shiftdesk.aws.signing import Credentials
 from shiftdesk.base import telemetry
@@ -30,7 +30,8 @@ def deployed_backend() -> Backend:
         return clients.sdk().credentials()
 
     settings = Settings.from_environment(os.environ)
-    clients = Clients(_new_session, Direct(os.environ, credentials, settings.aws_domain))
+    direct = Direct(os.environ, credentials, settings.aws_domain) if suits(os.environ) else None
+    clients = Clients(_new_session, direct)
     return Backend(settings, clients)
 
 

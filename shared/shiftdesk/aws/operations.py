@@ -82,8 +82,6 @@ def _in_json(service: str, operation: str, /, **arguments: Any) -> Exchange:
 
 
 def _json_result(reply: Reply) -> Any:
-    if (claimed := reply.headers.get("x-amz-crc32")) and claimed != str(zlib.crc32(reply.body)):
-        raise CallFailed("ChecksumError")
     return orjson.loads(reply.body or b"{}")
 
 
