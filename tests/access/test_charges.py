@@ -4,9 +4,11 @@ import threading
 
 import pytest
 
-from shiftdesk.access import keys, usage, workspaces
+from shiftdesk.access import keys, quota, usage, workspaces
 from shiftdesk.access.actor import OPERATOR
+from shiftdesk.aws.table import ConditionFailed
 from shiftdesk.base.clock import DAY, MINUTE
+from shiftdesk.base.errors import RetryLater, Unavailable
 from tests.support.direct import invoke, round_trips
 
 READ = {"name": "dagu_read", "arguments": {"target": "dags"}}
@@ -101,3 +103,60 @@ def test_no_advance_is_made_near_the_quota_after_a_pause_or_for_another_address(
     workspaces.update(backend, workspace.id, quota=20, **{usage.counter("calls", clock()): 17})
     assert all("result" in call(backend, issued)["body"] for _ in range(3))
     assert threads == {threading.get_ident()}
+
+
+@pytest.mark.parametrize("limit", ["quota", "lowered quota", "rate"])
+def test_a_revoked_key_never_holds_the_last_call_though_others_have_used_up_the_rest(
+    backend, workspace, issued, clock, monkeypatch, limit
+):
+    other = keys.create(backend, OPERATOR, [workspace], ["mcp:read"])
+    keys.revoke(backend, OPERATOR, issued.id)
+    one_left = {
+        "quota": {usage.counter("calls", clock()): workspace.quota - 1},
+        "lowered quota": {"quota": 2},
+        "rate": {f"calls_{int(clock() // MINUTE)}": workspace.tier.rate - 1},
+    }
+    workspaces.update(backend, workspace.id, **one_left[limit])
+    replies, give_back = [], quota.give_back
+
+    def after_the_other_has_called(*arguments):
+        monkeypatch.setattr(quota, "give_back", give_back)
+        replies.append(call(backend, other))
+        give_back(*arguments)
+
+    monkeypatch.setattr(quota, "give_back", after_the_other_has_called)
+    assert call(backend, issued)["statusCode"] == 401
+    assert "result" in (replies[0] if replies else call(backend, other))["body"]
+
+
+def test_a_caller_whose_advance_finds_no_room_gets_the_last_call_once(backend, workspace, issued, clock):
+    workspaces.update(backend, workspace.id, **{usage.counter("calls", clock()): workspace.quota - 1})
+    assert "result" in call(backend, issued)["body"]
+    assert call(backend, issued)["body"]["error"]["message"] == "quota_exceeded"
+    assert counted(backend, workspace) == [workspace.quota, 2, 2]
+
+
+def test_a_call_past_the_workspaces_rate_is_given_back_to_its_own_day(backend, workspace, clock):
+    workspaces.update(backend, workspace.id, **{f"calls_{int(clock() // MINUTE)}": workspace.tier.rate})
+    backend.clients.observers.append(lambda *_: clock.advance(DAY))
+    with pytest.raises(RetryLater):
+        quota.spend(backend, workspace.id)
+    assert set(workspaces.get(backend, workspace.id).counters.values()) == {0, workspace.tier.rate}
+
+
+@pytest.mark.parametrize("failure", [Unavailable("down"), ConditionFailed(None)], ids=["store", "deleted"])
+def test_a_failure_to_tidy_old_counters_changes_no_answer_and_no_count(
+    backend, workspace, issued, monkeypatch, failure
+):
+    workspaces.update(backend, workspace.id, **{f"calls_1{number}": 0 for number in range(6)})
+    update = backend.table.update
+
+    def failing(key, expression, **values):
+        if expression.startswith("REMOVE"):
+            raise failure
+        return update(key, expression, **values)
+
+    keys.revoke(backend, OPERATOR, issued.id)
+    monkeypatch.setattr(backend.table, "update", failing)
+    assert call(backend, issued)["statusCode"] == 401
+    assert counted(backend, workspace) == [1, 1, 1]
