@@ -41,12 +41,6 @@ SWEEPS = {
         lambda workspace, keys: messages.FireSchedules(workspace, tuple(key.sk for key in keys)),
         per_message=messages.MOST_PER_MESSAGE,
     ),
-    "runs": Sweep(
-        DueKind.RUN,
-        lambda _, keys: messages.VisitRuns(tuple(map(ref_of, keys))),
-        per_message=messages.MOST_PER_MESSAGE,
-        per_tick=10_000,
-    ),
     "files": Sweep(DueKind.FILES, lambda workspace, _: messages.SweepEmployeeFiles(workspace)),
     "turns": Sweep(
         DueKind.TURN,
@@ -65,6 +59,13 @@ SWEEPS = {
     "reviews": Sweep(DueKind.REVIEW, lambda workspace, _: messages.BeginReview(workspace)),
     "cleanups": Sweep(
         DueKind.CLEANUP, lambda workspace, keys: messages.ContinueCleanup(workspace, keys[0].sk)
+    ),
+    # Last, so that if a backlog of them outlasts the tick, nothing else waits.
+    "runs": Sweep(
+        DueKind.RUN,
+        lambda _, keys: messages.VisitRuns(tuple(map(ref_of, keys))),
+        per_message=messages.MOST_PER_MESSAGE,
+        per_tick=10_000,
     ),
 }
 
