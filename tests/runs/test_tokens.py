@@ -8,6 +8,7 @@ import pytest
 from shiftdesk.access import secrets, workspaces
 from shiftdesk.access.actor import OPERATOR
 from shiftdesk.engine.run import LEASE_SECONDS
+from shiftdesk.language.plan import Step
 from shiftdesk.protocol import calls, tokens
 from shiftdesk.runs import interventions, listing
 from shiftdesk.workflows.editor import Editor
@@ -221,3 +222,14 @@ def test_sides_of_different_versions_do_nothing_that_the_other_could_misread(wor
     assert world.run_leg(world.legs.pop() | {"version": calls.VERSION + 1}) == "lost"
     world.later(LEASE_SECONDS + 1)
     assert (world.status(ref), sorted(world.executed)) == ("waiting", ["gate", "plain"])
+
+
+def test_a_commit_does_not_search_the_plan_for_gates_again(world, monkeypatch):
+    _, token = live_leg(world)
+    assert commit(world, token, {"step/main/plain": {"status": "running"}}) == 200
+
+    looked_at = []
+    monkeypatch.setattr(Step, "needs_decision", property(lambda step: looked_at.append(step.name)))
+    assert commit(world, token, {"step/main/plain": {"status": "succeeded"}}, 2) == 200
+    assert looked_at == []
+    assert commit(world, token, {"step/main/gate": {"status": "succeeded"}}, 3) == 403

@@ -1,9 +1,11 @@
 """Keeping a runner from recording a way past an approval or a human task."""
 
+from functools import lru_cache
+
 from shiftdesk.base import codec
 from shiftdesk.base.errors import Forbidden
-from shiftdesk.engine.records import ACTIVE, BAD, ENDED, GOOD, MAIN, STEP, Entries, StepState
-from shiftdesk.engine.state import State
+from shiftdesk.engine.records import ACTIVE, BAD, ENDED, GOOD, MAIN, PLAN, STEP, Entries, StepState
+from shiftdesk.engine.state import State, parse_plan
 from shiftdesk.language.plan import Step
 
 _BEGUN = ACTIVE | GOOD | {"waiting"}
@@ -11,7 +13,7 @@ _BEGUN = ACTIVE | GOOD | {"waiting"}
 
 def check(state: State, entries: Entries) -> None:
     """Refuse well-formed entries that decide a gate, or start what depends on one that is shut."""
-    gates = {step.name: step for step in state.plan.steps if step.needs_decision}
+    steps, gates = _steps_and_gates(state.raw(PLAN))
     if not gates:
         return
 
@@ -19,9 +21,7 @@ def check(state: State, entries: Entries) -> None:
         key = STEP + MAIN + name
         return codec.build(StepState, entries[key]) if key in entries else state.step(MAIN + name)
 
-    for step in state.plan.steps:
-        if STEP + MAIN + step.name not in entries:
-            continue
+    for step in (steps[key] for key in entries if key in steps):
         old, new = state.step(MAIN + step.name), after(step.name)
         begins = new.status in _BEGUN and old.status not in _BEGUN and not old.forced
         if (
@@ -30,6 +30,14 @@ def check(state: State, entries: Entries) -> None:
             or (begins and any(_shut(after(name)) for name in step.depends if name in gates))
         ):
             raise Forbidden("Only a person's decision takes a step past its approval.")
+
+
+@lru_cache(maxsize=16)
+def _steps_and_gates(plan: str) -> tuple[dict[str, Step], frozenset[str]]:
+    """Return the steps by their entries' keys, and the gates' names. A commit then need not scan the plan."""
+    steps = parse_plan(plan).steps
+    gates = frozenset(step.name for step in steps if step.needs_decision)
+    return {STEP + MAIN + step.name: step for step in steps}, gates
 
 
 def _decides(gate: Step, old: StepState, new: StepState) -> bool:

@@ -15,7 +15,7 @@ T = TypeVar("T")
 POINTER = "$object"
 """An entry `{POINTER: name, "size": bytes}` stands for the JSON in that object."""
 
-_parse_plan = lru_cache(maxsize=16)(partial(codec.loads, Plan))
+parse_plan = lru_cache(maxsize=16)(partial(codec.loads, Plan))
 
 
 class State:
@@ -32,7 +32,7 @@ class State:
 
     @property
     def plan(self) -> Plan:
-        return _parse_plan(self.raw(records.PLAN))
+        return parse_plan(self.raw(records.PLAN))
 
     @property
     def inputs(self) -> Inputs:
