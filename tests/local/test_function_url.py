@@ -1,9 +1,11 @@
 """The loopback address by which runners call control."""
 
 import base64
+import gc
 import http.client
 import socket
 import threading
+import tracemalloc
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -44,12 +46,31 @@ def test_one_connection_carries_requests_of_any_size_and_outlives_a_failure(addr
         assert connection.sock is first
 
 
+def test_a_body_leaves_memory_without_waiting_for_the_collector(address):
+    body = b"x" * 500_000
+    gc.disable()
+    tracemalloc.start()
+    try:
+        with closing(http.client.HTTPConnection(*address)) as connection:
+            # The last two are small, since the connection's thread may still hold those.
+            for each in [body] * 5 + [b""] * 2:
+                connection.request("POST", "/", each, {"Authorization": "token"})
+                assert connection.getresponse().read() == each
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert held < len(body)
+
+
 @pytest.mark.parametrize(
     ("sent", "status"),
     [
         (b"nonsense\r\n\r\n", 400),
         (b"POST / HTTP/1.1\r\ncontent-length: -1\r\n\r\n", 400),
         (b"POST / HTTP/1.1\r\n\r\n" * 2, 400),
+        (b"POST / HTTP/1.1\r\nconnection: upgrade\r\nupgrade: h2c\r\n\r\n", 400),
+        pytest.param(b"POST / HTTP/1.1\r\ncontent-length: " + b"0" * 5000 + b"\r\n\r\n", 400, id="digits"),
         (b"POST / HTTP/1.1\r\ncontent-length: 7000000\r\n\r\n", 413),
         (b"GET / HTTP/1.0\r\n\r\n", 501),
     ],

@@ -7,6 +7,7 @@ trip, and the server's event loop would add two thread switches to it.
 import base64
 import socket
 import threading
+from contextlib import closing
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 from typing import Any
 
@@ -53,7 +54,7 @@ class _Request:
 
     def __init__(self) -> None:
         self.parser = httptools.HttpRequestParser(self)
-        self.target = b""
+        self.method = self.target = b""
         self.headers: dict[str, str] = {}
         self.body = bytearray()
         self.complete = self.keep_alive = False
@@ -73,6 +74,11 @@ class _Request:
 
     def on_message_complete(self) -> None:
         self.complete, self.keep_alive = True, self.parser.should_keep_alive()
+        self.method = self.parser.get_method()
+
+    def close(self) -> None:
+        """The parser refers back to this, so the body would stay in memory until a full collection."""
+        del self.parser
 
     def event(self) -> Event:
         """Return the request in Lambda's payload format 2.0."""
@@ -103,23 +109,25 @@ class _Invocations(BaseRequestHandler):
 
     def _read(self) -> _Request | None:
         """Return None if the connection is to end."""
-        request, size = _Request(), 0
-        while not request.complete:
-            if not (data := self.request.recv(_PIECE_BYTES)):
-                return None
-            try:
-                request.parser.feed_data(data)
-            except httptools.HttpParserError:
-                self._send({"statusCode": 400})
-                return None
-            size += len(data)
-            if max(size, int(request.headers.get("content-length", 0))) > _LAMBDA_PAYLOAD_BYTES:
-                self._send({"statusCode": 413})
-                return None
+        with closing(_Request()) as request:
+            size = 0
+            while not request.complete:
+                if not (data := self.request.recv(_PIECE_BYTES)):
+                    return None
+                try:
+                    request.parser.feed_data(data)
+                    promised = int(request.headers.get("content-length", 0))
+                except (httptools.HttpParserError, httptools.HttpParserUpgrade, ValueError):
+                    self._send({"statusCode": 400})
+                    return None
+                size += len(data)
+                if max(size, promised) > _LAMBDA_PAYLOAD_BYTES:
+                    self._send({"statusCode": 413})
+                    return None
         return request
 
     def _answer(self, request: _Request) -> Event:
-        if request.parser.get_method() != b"POST":
+        if request.method != b"POST":
             return {"statusCode": 501}
         try:
             return self.server.functions.call(self.server.name, request.event())
