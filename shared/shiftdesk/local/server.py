@@ -61,7 +61,8 @@ def _listen(port: int) -> socket.socket:
 class _LogFile(RotatingFileHandler):
     def shouldRollover(self, record: logging.LogRecord) -> bool:
         # The inherited method formats each record a second time, and looks the file up twice.
-        return self.stream is not None and self.stream.tell() >= self.maxBytes
+        # A link to a pipe or a terminal has no position, and is never rotated.
+        return self.stream is not None and self.stream.seekable() and self.stream.tell() >= self.maxBytes
 
 
 def _log_to_file(data: DataDir) -> None:
