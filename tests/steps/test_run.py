@@ -3,6 +3,8 @@
 import os
 import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -12,6 +14,7 @@ from shiftdesk.runner import memory
 from shiftdesk.runner.steps import process as processes
 from shiftdesk.runner.steps.attempt import Io
 from shiftdesk.runner.steps.execute import execute
+from tests.support.waiting import eventually
 
 
 def is_gone(pid):
@@ -191,4 +194,19 @@ def test_a_kill_for_want_of_memory_is_blamed_on_no_later_step(bench, monkeypatch
     monkeypatch.setattr(memory, "kills", lambda: int(killed.exists()))
     monkeypatch.setattr(processes, "_kills", memory.Kills())
     assert "memory ran out" in bench.run(f"touch {killed}; kill -9 $$").error
+    assert bench.run("kill -9 $$").error == "exit status 137"
+
+
+def test_a_kill_that_its_step_survives_is_not_blamed_on_the_next_one(bench, monkeypatch, tmp_path):
+    began, killed, now = tmp_path / "began", tmp_path / "killed", [0]
+    monkeypatch.setattr(memory, "kills", lambda: int(killed.exists()))
+    monkeypatch.setattr(memory, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(processes, "_kills", memory.Kills())
+    with ThreadPoolExecutor() as pool:
+        greedy = pool.submit(bench.run, f"touch {began}; until test -e {killed}; do sleep 0.01; done")
+        eventually(began.exists)
+        now[0] = 60
+        # This one takes a reading just before the kill.
+        bench.run(f"touch {killed}")
+        assert greedy.result().outcome.ok
     assert bench.run("kill -9 $$").error == "exit status 137"

@@ -5,7 +5,8 @@ import re
 import resource
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _MOMENT_SECONDS = 0.1
@@ -20,7 +21,7 @@ def kills() -> int:
 
 
 class Kills:
-    """Tells whether the kernel has killed a process for want of memory since a program began.
+    """Tells whether the kernel has killed any process of this machine for want of memory.
 
     The count is slow to read, so programs that begin within a moment share a reading.
     """
@@ -28,17 +29,22 @@ class Kills:
     def __init__(self) -> None:
         self._count, self._read_at = 0, -math.inf
 
-    def before(self) -> int:
-        if time.monotonic() > self._read_at + _MOMENT_SECONDS:
-            self._read()
-        return self._count
+    @contextmanager
+    def during_program(self) -> Iterator[Callable[[], bool]]:
+        """Give a function that tells whether there has been a kill since the moment the block began."""
+        began = time.monotonic()
+        before = self._read() if began > self._read_at + _MOMENT_SECONDS else self._count
+        try:
+            yield lambda: self._read() > before
+        finally:
+            # It had time to fill the memory. A kill in it must not be blamed on the next program.
+            if time.monotonic() > began + _MOMENT_SECONDS:
+                self._read_at = -math.inf
 
-    def any_since(self, before: int) -> bool:
-        self._read()
-        return self._count > before
-
-    def _read(self) -> None:
-        self._count, self._read_at = kills(), time.monotonic()
+    def _read(self) -> int:
+        count = kills()
+        self._count, self._read_at = count, time.monotonic()
+        return count
 
 
 def peak_mb(usage: resource.struct_rusage) -> int:

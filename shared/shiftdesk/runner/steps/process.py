@@ -125,9 +125,9 @@ def run_process(
 ) -> None:
     """Returns when the program exits with 0, and raises StepFailed otherwise. `stdin` is a file."""
     watch.check()
-    errors, kills = _Errors(watch.stderr), _kills.before()
+    errors = _Errors(watch.stderr)
     watch = replace(watch, stdout=errors if watch.stdout is watch.stderr else watch.stdout, stderr=errors)
-    with ExitStack() as cleanup:
+    with _kills.during_program() as memory_ran_out, ExitStack() as cleanup:
         with FileIO(stdin) as source:
             process, pipes = _start(argv, env, cwd, watch, source.fileno())
         cleanup.callback(_abandon, pipes)
@@ -150,7 +150,7 @@ def run_process(
     exit_code = code if code >= 0 else 128 - code
     if watch.cancel.stopped:
         raise Stopped(exit_code)
-    if exit_code == 128 + signal.SIGKILL and _kills.any_since(kills):
+    if exit_code == 128 + signal.SIGKILL and memory_ran_out():
         raise StepFailed(f"exit status {exit_code}: it was killed when memory ran out", exit_code)
     if code:
         raise Exited(exit_code)
