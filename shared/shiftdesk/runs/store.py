@@ -83,7 +83,10 @@ class RunStore:
         return run
 
     def just_ended(self, ref: Ref, since: int) -> Run | None:
-        """Return the run if this instance saw it end in the last second, and after the signal `since`."""
+        """Return the run if this instance knows that it ended in the last second, after the signal `since`.
+
+        Another instance may have retried it since. Its id is not free for another run until a minute later.
+        """
         run = self._runs.get(ref)
         is_news = run and run.ended and run.signal > since and not run.expiring
         return run if run and is_news and self._backend.clock() < run.finished + 1 else None
