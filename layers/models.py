@@ -1,4 +1,4 @@
-"""Trims a copy of botocore's data, which every cold start parses: `python models.py DIRECTORY`.
+"""Trims a copy of botocore's data, which a function parses on its first use: `python models.py DIRECTORY`.
 
 The services that stay keep all their operations. A step's Python has the image's botocore, which is whole.
 """

@@ -38,6 +38,7 @@ CALLS = [
     ("sqs", "receive_message", {"QueueUrl": "http://127.0.0.1/1/q"}),
     ("sqs", "delete_message", {"QueueUrl": "http://127.0.0.1/1/q", "ReceiptHandle": "r"}),
     ("ssm", "get_parameters", {"Names": ["/a/b"], "WithDecryption": True}),
+    ("ssm", "get_parameters_by_path", {"Path": "/a", "Recursive": True, "MaxResults": 10}),
     ("lambda", "invoke", INVOKE),
     ("lambda", "invoke", INVOKE | {"TenantId": "w1", "Qualifier": "live"}),
     ("s3", "get_object", OBJECT),
@@ -158,6 +159,7 @@ GOOD_ROW, BAD_ROW = (200, {"x-amz-crc32": zlib.crc32(FOUND)}, FOUND), (200, {"x-
 GET_ROW, GET_OBJECT, CALL = (
     ("dynamodb", "get_item", ROW),
     ("s3", "get_object", OBJECT),
+    ("ssm", "get_parameters_by_path", {"Path": "/a", "Recursive": True, "MaxResults": 10}),
     ("lambda", "invoke", INVOKE),
 )
 X_SHA256 = "LXEWQrcmsEQBYnyp+6wy9chTD7GQPMTbAiWHF5IaSIE="

@@ -28,11 +28,11 @@ _JSON_SERVICES = {
     "sqs": ("AmazonSQS", {"content-type": _JSON_1_0, "x-amzn-query-mode": "true"}),
     "ssm": ("AmazonSSM", {"content-type": _JSON_1_1}),
 }
-# botocore converts the times in other operations' results.
+# Their results stay plain JSON, so a time is a number where botocore would give a `datetime`.
 _JSON_OPERATIONS = {
     "dynamodb": {"get_item", "batch_get_item", "put_item", "update_item", "delete_item", "query", "scan"},
     "sqs": {"send_message", "receive_message", "delete_message"},
-    "ssm": {"get_parameters"},
+    "ssm": {"get_parameters", "get_parameters_by_path"},
 }
 # botocore asks S3 before it sends a body, so a large one is not sent only to be refused.
 _LARGEST_PUT = 1 * MB
