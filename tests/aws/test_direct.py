@@ -159,7 +159,6 @@ GOOD_ROW, BAD_ROW = (200, {"x-amz-crc32": zlib.crc32(FOUND)}, FOUND), (200, {"x-
 GET_ROW, GET_OBJECT, CALL = (
     ("dynamodb", "get_item", ROW),
     ("s3", "get_object", OBJECT),
-    ("ssm", "get_parameters_by_path", {"Path": "/a", "Recursive": True, "MaxResults": 10}),
     ("lambda", "invoke", INVOKE),
 )
 X_SHA256 = "LXEWQrcmsEQBYnyp+6wy9chTD7GQPMTbAiWHF5IaSIE="
