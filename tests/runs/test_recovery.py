@@ -2,7 +2,9 @@
 
 import json
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from threading import Event
 
 import pytest
 
@@ -258,3 +260,22 @@ def test_the_tick_finds_runs_in_every_partition_earliest_first_and_those_of_an_e
     world.clock.advance(3600)
     assert tick.sweep(backend, "runs") == {"runs": 12}
     assert {ref for _, message in world.messages for ref in message.runs} == set(refs)
+
+
+def test_a_reader_that_waits_for_the_bucket_holds_up_no_other_reader(world, monkeypatch):
+    slow, quick = (world.view(world.run(CHAIN, name=name)) for name in ("slow", "quick"))
+    whole_state, waiting, answered = store.RunStore.whole_state, Event(), Event()
+
+    def stalling(runs, run):
+        if run is slow.run:
+            waiting.set()
+            assert answered.wait(5)
+        return whole_state(runs, run)
+
+    monkeypatch.setattr(store.RunStore, "whole_state", stalling)
+    with ThreadPoolExecutor(1) as other:
+        stalled = other.submit(slow.steps)
+        assert waiting.wait(5)
+        assert len(quick.steps()) == 3
+        answered.set()
+        assert len(stalled.result()) == 3

@@ -1,9 +1,11 @@
-"""A bounded in-memory cache for what a warm function may keep between requests."""
+"""Keeping results in memory: between a warm function's requests, or for the life of an object."""
 
+import functools
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from contextlib import nullcontext
 from threading import Lock
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -43,3 +45,11 @@ class Cache(Generic[K, V]):
             while self._weight > self._capacity:
                 self._weight -= self._entries.popitem(last=False)[1][1]
         return value
+
+
+class cached_property(functools.cached_property[V]):  # noqa: TID251
+    """Python 3.11 has one lock for all instances, so one request's slow read would hold up every other's."""
+
+    def __init__(self, compute: Callable[[Any], V]) -> None:
+        super().__init__(compute)
+        self.lock = nullcontext()

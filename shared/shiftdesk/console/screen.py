@@ -6,7 +6,6 @@ for one in a workspace.
 
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Annotated, Any
 from urllib.parse import parse_qs, quote, urlencode
 
@@ -19,6 +18,7 @@ from shiftdesk.access.actor import Actor
 from shiftdesk.access.grants import Grant
 from shiftdesk.access.sign_ins import SignIn
 from shiftdesk.access.workspaces import Workspace
+from shiftdesk.base.cache import cached_property
 from shiftdesk.base.errors import Forbidden, InvalidInput, ShiftdeskError, Unauthenticated
 from shiftdesk.base.i18n import _
 from shiftdesk.console import held_form, rendering

@@ -1,11 +1,11 @@
 """One conversation as its reader sees it now: what its page is drawn from, and what follows it live."""
 
 import hashlib
-from functools import cached_property
 
 from markupsafe import Markup
 
 from shiftdesk.access import keys, lifecycle, scopes, usage
+from shiftdesk.base.cache import cached_property
 from shiftdesk.base.codec import Json
 from shiftdesk.base.i18n import N_, _
 from shiftdesk.console import prose, rendering, transcript

@@ -1,9 +1,9 @@
 """A change to a run that is being worked out. If another write wins, it is dropped and made again."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
+from shiftdesk.base.cache import cached_property
 from shiftdesk.base.codec import replace
 from shiftdesk.engine.records import Entries
 from shiftdesk.engine.run import Run

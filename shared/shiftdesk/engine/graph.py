@@ -1,10 +1,10 @@
 """Which steps may start, given what became of the others. Pure: no I/O and no clock."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import Literal
 
+from shiftdesk.base.cache import cached_property
 from shiftdesk.base.codec import replace
 from shiftdesk.engine.records import ACTIVE, BAD, ENDED, GOOD, Status, StepState
 from shiftdesk.engine.state import State

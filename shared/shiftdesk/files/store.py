@@ -21,14 +21,13 @@ import zlib
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
 from typing import IO, Any, NamedTuple, cast
 
 from shiftdesk.aws.backend import Backend
 from shiftdesk.base import codec
-from shiftdesk.base.cache import Cache
+from shiftdesk.base.cache import Cache, cached_property
 from shiftdesk.base.clock import MINUTE
 from shiftdesk.base.codec import ArrayRecord, replace
 from shiftdesk.base.errors import Conflict, InvalidInput, NotFound, Unavailable

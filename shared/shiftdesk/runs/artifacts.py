@@ -9,11 +9,11 @@ import codecs
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import accumulate, islice
 from typing import Literal, NamedTuple
 
 from shiftdesk.base import cursors, uris
+from shiftdesk.base.cache import cached_property
 from shiftdesk.base.clock import MINUTE, rfc3339
 from shiftdesk.base.errors import Conflict, InvalidInput, NotFound, TooLarge
 from shiftdesk.base.limits import KB, MB, spelled

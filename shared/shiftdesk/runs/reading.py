@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 
 from shiftdesk.access import workspaces
 from shiftdesk.aws.backend import Backend
+from shiftdesk.base.cache import cached_property
 from shiftdesk.base.errors import InvalidInput, NotFound
 from shiftdesk.base.i18n import _
 from shiftdesk.engine.records import HANDLERS, MAIN

@@ -4,7 +4,6 @@ import hashlib
 import re
 import secrets
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 
 import msgspec
 
@@ -13,6 +12,7 @@ from shiftdesk.access.workspaces import Workspace
 from shiftdesk.aws import epochs
 from shiftdesk.aws.backend import Backend
 from shiftdesk.aws.kinds import ObjectKind
+from shiftdesk.base.cache import cached_property
 from shiftdesk.base.clock import MINUTE
 from shiftdesk.base.codec import Json, replace
 from shiftdesk.base.errors import InvalidInput, ShiftdeskError, TooLarge

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
@@ -19,6 +18,7 @@ from shiftdesk.aws.backend import Backend
 from shiftdesk.aws.functions import Event
 from shiftdesk.aws.watch import Watch
 from shiftdesk.base import i18n, telemetry
+from shiftdesk.base.cache import cached_property
 from shiftdesk.base.clock import MINUTE
 from shiftdesk.base.codec import replace
 from shiftdesk.web.proxy import EDGE, EVENT_STREAM, JSON, Request, Response, ResumeState, check_origin

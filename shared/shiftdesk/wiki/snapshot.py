@@ -2,13 +2,13 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from operator import attrgetter
 from typing import TypeVar
 
 from shiftdesk.access import workspaces
 from shiftdesk.access.workspaces import Workspace
 from shiftdesk.aws.backend import Backend
+from shiftdesk.base.cache import cached_property
 from shiftdesk.base.errors import Unavailable
 from shiftdesk.base.threads import side_by_side
 from shiftdesk.wiki import records

@@ -6,13 +6,14 @@ that nothing names. Reindexing takes the old texts and paths out of the index to
 
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import islice
 from typing import Literal, TypeVar
 
 from shiftdesk.access import workspaces
 from shiftdesk.aws import epochs
 from shiftdesk.base import codec
+from shiftdesk.base.cache import cached_property
 from shiftdesk.base.codec import Json, Record, replace
 from shiftdesk.base.i18n import _, ngettext
 from shiftdesk.base.threads import side_by_side

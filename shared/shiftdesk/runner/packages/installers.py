@@ -5,10 +5,10 @@ room for them, so it downloads a layer that is attached to no function, and unpa
 """
 
 import zipfile
-from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
+from shiftdesk.base.cache import cached_property
 from shiftdesk.protocol import calls
 from shiftdesk.runner.files import transfer
 from shiftdesk.runner.link import Link

@@ -7,11 +7,11 @@ refuses a non-author's value where it would become code.
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
-from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from shiftdesk.base.cache import cached_property
 from shiftdesk.base.codec import Record
 from shiftdesk.language.quoting import Quoting
 from shiftdesk.runner.steps import operators
